@@ -1,0 +1,15 @@
+"""The one exception that users are meant to see, and how names in it are made safe to show."""
+
+import re
+
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:]+:\S*@")
+_URL_QUERY = re.compile(r"(://[^\s?]*)\?\S*=[^\s'\"]*")
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message says what is wrong and what settles it."""
+
+
+def redact(text: str) -> str:
+    """Remove passwords and signed query strings from every URL in `text`."""
+    return _URL_QUERY.sub(r"\1", _URL_SECRETS.sub("", text))

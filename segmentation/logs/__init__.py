@@ -1,0 +1,1 @@
+"""Files to typed rows: containers, layout, column roles and values."""

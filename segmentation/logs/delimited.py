@@ -1,0 +1,148 @@
+"""CSV and its relatives, parsed by Arrow."""
+
+import copy
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from segmentation.errors import InputError
+from segmentation.logs import lines as text
+from segmentation.logs.files import Source
+from segmentation.logs.layout import SEPARATORS, settle_layout
+from segmentation.logs.options import ReadOptions
+from segmentation.logs.records import MAX_QUOTED, Grammar
+from segmentation.logs.table import Block, require_width
+
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 200
+_PARSE_BYTES = 1 << 20  # what Arrow parses at a time; small enough to stay in the cache
+
+
+class DelimitedTable(text.TextTable):
+    def __init__(
+        self, source: Source, options: ReadOptions, encoding: str, separator: str | None
+    ) -> None:
+        self.source, self.name, self.encoding = source, source.name, encoding
+        head = source.head(text.line_start(source, _HEAD_BYTES))
+        mark = len(text.BYTE_ORDER_MARK) * head.startswith(text.BYTE_ORDER_MARK)
+        raw_lines = head[mark:].splitlines(keepends=True)[:_HEAD_LINES] or [b""]
+        if b"\0" in b"".join(raw_lines[:2]):
+            raise InputError(
+                f"{self.name} is not {encoding} text. If it was saved as 'Unicode text', "
+                "add --encoding utf-16."
+            )
+        lines = [line.decode(encoding, "replace").rstrip("\r\n") for line in raw_lines]
+        layout = settle_layout(lines, options, separator)
+        require_width(self.name, len(layout.columns))
+
+        self.columns, self.lines_above = layout.columns, layout.lines_above
+        self.grammar = Grammar(layout.separator.encode(), len(self.columns), layout.ragged)
+        self.preamble = head[:mark] + b"".join(raw_lines[: self.lines_above])
+        self.start = len(self.preamble)
+        self.row_bytes = max(1.0, len(head) / max(1, len(head.splitlines())))
+        self.format = f"{SEPARATORS.get(layout.separator, repr(layout.separator))}-separated text"
+        self.expects_point = layout.separator != ";"
+        self.furniture = _furniture(self.grammar.separator, lines[: self.lines_above])
+        body = "\n".join(lines[self.lines_above :])
+        self.padded = layout.separator == " " or (
+            f'{layout.separator} "' in body and f'{layout.separator}"' not in body
+        )
+
+    @property
+    def estimated_rows(self) -> int:  # type: ignore[override]
+        return int(self.source.size / self.row_bytes) + 1
+
+    def reuse_for(self, source: Source, head: bytes) -> "DelimitedTable | None":
+        """This layout for another file, if that has the very same header."""
+        if not self.lines_above or not head.startswith(self.preamble):
+            return None
+        twin = copy.copy(self)
+        twin.source, twin.name = source, source.name
+        return twin
+
+    def row_start(self, offset: int) -> int:
+        start = super().row_start(offset)
+        if start in (self.start, self.source.size):
+            return start
+        window_start = super().row_start(start - MAX_QUOTED)
+        before = bytes(self.source.read(window_start, start))
+        if not self.grammar.may_be_in_quotes(before):
+            return start
+        after = bytes(self.source.read(start, super().row_start(start + MAX_QUOTED)))
+        line = len(text.split_lines(before))
+        lines = text.split_lines(self.utf8(before + after))
+        for first, last, _ in self.grammar.multiline_records(self._unpadded(lines)):
+            if first >= line:
+                break
+            if last >= line:
+                return start + sum(map(len, after.splitlines(keepends=True)[: last + 1 - line]))
+        return start
+
+    def read(self, piece: tuple[int, int], wanted: Sequence[int]) -> Block:
+        content = self.content(piece)
+        count = text.count_lines(content)
+        if not self.padded and (columns := self._parse_if_regular(content, count, wanted)):
+            return Block(columns, count, lines=cache(lambda: text.split_lines(bytes(content))))
+        lines = self._unpadded(text.split_lines(bytes(content)))
+        longest = pc.max(pc.binary_length(lines)).as_py() or 0
+        if longest > text.MAX_LINE:
+            raise text.too_long(self.name)
+        records = self.grammar.records(lines)
+        step = _PARSE_BYTES + max(longest + self.grammar.width, MAX_QUOTED)
+        columns = self._parse(text.join_lines(records.fit_to_parse), wanted, step)
+        return Block(
+            columns, count, records.positions, records.malformed, lambda: records.as_written
+        )
+
+    def _parse_if_regular(
+        self, content: pa.Buffer, lines: int, wanted: Sequence[int]
+    ) -> list[pa.ChunkedArray] | None:
+        """The columns, if every line is one record of the right width."""
+        try:
+            columns = self._parse(content, wanted, _PARSE_BYTES)
+        except pa.ArrowInvalid:
+            return None
+        last_line = bytes(content[-(1 << 12) :]).splitlines()[-1:]
+        regular = len(columns[0]) == lines and all(map(self.grammar.is_closed, last_line))
+        return columns if regular else None
+
+    def _parse(self, content: pa.Buffer, wanted: Sequence[int], step: int) -> list[pa.ChunkedArray]:
+        if not content.size:
+            return [pa.chunked_array([], pa.binary()) for _ in wanted]
+        names = [str(position) for position in range(self.grammar.width)]
+        needed = {names[position]: pa.binary() for position in wanted}
+        table = csv.read_csv(
+            pa.BufferReader(content),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=step),
+            csv.ParseOptions(delimiter=self.grammar.separator.decode()),
+            csv.ConvertOptions(include_columns=list(needed), column_types=needed, null_values=[]),
+        )
+        return [table[names[position]] for position in wanted]
+
+    def _unpadded(self, lines: pa.Array) -> pa.Array:
+        """Without the spaces that align columns, or that stand before an opening quote."""
+        if not self.padded:
+            return lines
+        separator = self.grammar.separator
+        if separator != b" ":
+            return pc.replace_substring(lines, separator + b' "', separator + b'"')
+        return pc.replace_substring_regex(
+            pc.replace_substring_regex(lines, "[ \t]+", " "), "^ | $", ""
+        )
+
+
+def _furniture(separator: bytes, preamble: list[str]) -> bytes:
+    """A pattern for blank rows, totals, and the header or titles met again."""
+    gap = b'[\\x%02x" \\t]*' % separator[0]
+    repeats = [
+        gap.join(re.escape(word.encode()) for word in re.split(gap.decode()[:-1] + "+", line))
+        for line in preamble
+        if len(line) < 1 << 15
+    ]
+    label = rb"(?i:(grand |sub-? ?)?totals?|sum)\b"
+    total = b"(.*\\x%02x)?%b%b.*" % (separator[0], gap, label)
+    return b"^(%b)?%b(%b)?%b$" % (text.BYTE_ORDER_MARK, gap, b"|".join([total, *repeats]), gap)

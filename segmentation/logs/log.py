@@ -1,0 +1,336 @@
+"""A log: its tables, their columns' roles, and the partitions in which Dask reads them."""
+
+import copy
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+from dask.delayed import Delayed
+from dask.utils import parse_bytes
+
+from segmentation.errors import InputError
+from segmentation.logs.containers import Opener
+from segmentation.logs.convert import Batch, Rules
+from segmentation.logs.copies import Scratch
+from segmentation.logs.files import File, find_files
+from segmentation.logs.frames import FrameTable
+from segmentation.logs.options import ReadOptions
+from segmentation.logs.roles import DISPLAYED, NUMBERS, Roles, recognise, require
+from segmentation.logs.spelling import Evidence, Spelling, Unsettled
+from segmentation.logs.table import Block, Table
+from segmentation.sizing import Resources
+from segmentation.transactions import Notes, Transactions
+
+T = TypeVar("T")
+Path = str | os.PathLike[str]
+LogSource = Path | Sequence[Path] | pd.DataFrame | dd.DataFrame
+
+_SAMPLED_TABLES = 8
+_LARGEST_BLOCK = 1 << 30  # Arrow's offsets have 32 bits
+
+
+class Piece(NamedTuple):
+    number: int
+    table: Table
+    roles: dict[str, int]
+    address: Any  # whatever the table's `read` takes
+
+
+@dataclass
+class Partition:
+    """Pieces that one task reads. Not a list, which Dask would search for keys."""
+
+    pieces: list[Piece]
+
+    def batches(self) -> list[Batch]:
+        alike: dict[object, tuple[Piece, dict[int, Block]]] = {}
+        for piece in self.pieces:
+            table, roles = piece.table, piece.roles
+            block = table.read(piece.address, list(roles.values()))
+            columns = [
+                (r, table.columns[roles[r]], c.type)
+                for r, c in zip(roles, block.columns, strict=True)
+            ]
+            key = (table.format, table.furniture, *columns)
+            alike.setdefault(key, (piece, {}))[1][piece.number] = block
+        return [Batch(piece.table, piece.roles, blocks) for piece, blocks in alike.values()]
+
+
+class Log:
+    """Opening reads only the start of each file, and unpacks those that are compressed."""
+
+    def __init__(self, source: LogSource, options: ReadOptions) -> None:
+        self.options, self.scratch = options, Scratch()
+        self.rules = _rules(options)
+        self.with_labels = True  # whether to read products and countries
+        self.paths: list[str] = []
+        self.files: list[File] = []
+        self.skipped: list[str] = []
+        self._castings: dict[tuple[str, ...], Roles] = {}
+        if isinstance(source, pd.DataFrame | dd.DataFrame):
+            self.tables: list[Table] = [FrameTable(source)]
+        else:
+            paths = [source] if isinstance(source, str | os.PathLike) else source
+            self.paths = [os.fspath(path) for path in paths]
+            self.files = find_files(self.paths, options.storage_options)
+            self.tables = self._open_files()
+
+    def _open_files(self) -> list[Table]:
+        opener = Opener(self.options, self.scratch)
+        with ThreadPoolExecutor(8) as pool:  # to wait for remote files, and unpack, side by side
+            opened = list(pool.map(lambda file: opener.tables(file, file.path), self.files))
+        tables = [table for found in opened for table in found]
+        if not tables:
+            raise InputError(
+                f"{self.files[0].name} is empty." if self.files else "No log was named."
+            )
+        # A file that merely lies beside the log has other columns, and few of the needed ones.
+        widths = {len(table.columns) for table in tables if not self.casting(table).missing}
+        kept = []
+        for file, found in zip(self.files, opened, strict=True):
+            for table in found:
+                unrelated = (
+                    len(self.casting(table).missing) > 1 and len(table.columns) not in widths
+                )
+                if widths and unrelated and (not file.named or len(found) > 1):
+                    self.skipped.append(table.name)
+                else:
+                    kept.append(table)
+        return kept
+
+    def for_run(self, with_labels: bool) -> "Log":
+        """A copy that one run can narrow and resettle, cut up to suit the current cluster."""
+        twin = copy.copy(self)
+        twin.with_labels = with_labels
+        for cached in ("block_size", "_partitions"):
+            twin.__dict__.pop(cached, None)
+        return twin
+
+    def with_options(self, options: ReadOptions) -> "Log":
+        """The same tables, with their columns cast and their rows judged anew."""
+        twin = self.for_run(self.with_labels)
+        twin.options, twin.rules, twin._castings = options, _rules(options), {}
+        twin.__dict__.pop("spellings", None)
+        return twin
+
+    def casting(self, table: Table) -> Roles:
+        names = tuple(table.columns)
+        if names not in self._castings:
+            self._castings[names] = recognise(names, self.options)
+        return self._castings[names]
+
+    def roles(self, table: Table) -> dict[str, int]:
+        positions = self.casting(table).positions
+        return {r: i for r, i in positions.items() if self.with_labels or r not in DISPLAYED}
+
+    def require_roles(self) -> None:
+        first = self.tables[0]
+        for table in self.tables:
+            require(self.casting(table), table.name)
+            if ("order_total" in self.roles(table)) != self.order_totals:
+                raise InputError(
+                    f"One of {first.name} and {table.name} has order totals and the other has "
+                    "line amounts. Name the column with --amount or --order-total."
+                )
+
+    @cached_property
+    def estimated_rows(self) -> int:
+        return sum(table.estimated_rows for table in self.tables)
+
+    @property
+    def order_totals(self) -> bool:
+        return "order_total" in self.roles(self.tables[0])
+
+    @cached_property
+    def block_size(self) -> int:
+        given = self.options.block_size
+        try:
+            size = (
+                Resources.current().block_size(self.estimated_rows)
+                if given is None
+                else parse_bytes(given)
+            )
+        except ValueError:
+            size = 0
+        if not 0 < size <= _LARGEST_BLOCK:
+            raise InputError(f"--block-size takes a size up to 1GiB, such as 32MB, not {given!r}.")
+        return int(size)
+
+    def partitions(self, roles: Callable[[Table], dict[str, int]]) -> list[Partition]:
+        partitions, room, number = [Partition([])], self.block_size, 0
+        for table in self.tables:
+            wanted = roles(table)
+            for address, size in table.split(self.block_size, list(wanted.values())):
+                if size > room and partitions[-1].pieces:
+                    partitions.append(Partition([]))
+                    room = self.block_size
+                partitions[-1].pieces.append(Piece(number, table, wanted, address))
+                room, number = room - size, number + 1
+        return partitions
+
+    @cached_property
+    def _partitions(self) -> list[Partition]:
+        return self.partitions(self.roles)
+
+    def map(
+        self, function: Callable[[list[Transactions]], pd.DataFrame], meta: pd.DataFrame
+    ) -> dd.DataFrame:
+        """A frame of `function` applied to each partition's rows, where they are read."""
+        task = partial(_convert, function, self.spellings, self.rules)
+        table = self.tables[0]
+        if isinstance(table, FrameTable) and isinstance(table.frame, dd.DataFrame):
+            roles = self.roles(table)
+            own = partial(_own_partition, task, table, roles)
+            return table.select(list(roles.values())).map_partitions(
+                own, meta=meta, enforce_metadata=False, clear_divisions=True
+            )
+        return dd.from_map(task, self._partitions, meta=meta, enforce_metadata=False, label="read")
+
+    def tasks(
+        self, function: Callable[[Partition], Any], roles: Callable[[Table], dict[str, int]]
+    ) -> list[Delayed]:
+        """`function` on each partition, which holds the columns that `roles` picks."""
+        table = self.tables[0]
+        if isinstance(table, FrameTable) and isinstance(table.frame, dd.DataFrame):
+            own = dask.delayed(partial(_own_partition, function, table, roles(table)))
+            return list(map(own, table.select(list(roles(table).values())).to_delayed()))
+        return [
+            dask.delayed(partial(function, partition))() for partition in self.partitions(roles)
+        ]
+
+    def collect(
+        self, function: Callable[[Partition], T], roles: Callable[[Table], dict[str, int]]
+    ) -> list[T]:
+        """One pass that gathers a small result from each partition."""
+        return list(dask.compute(*self.tasks(function, roles)))
+
+    @cached_property
+    def spellings(self) -> dict[str, Spelling]:
+        """By format. Settled from a sample of the rows, or from them all if that leaves doubt."""
+        batches = list(self._sample())
+        spellings = self._decide(_evidence(self._given_spelling, batches))
+        try:
+            for batch in batches:
+                batch.convert(spellings[batch.table.format], self.rules)
+        except Unsettled:
+            return self._scan_for_spellings()
+        return spellings
+
+    def resettle(self) -> bool:
+        """Settle the spellings from every row, and say whether that changed them."""
+        before, self.spellings = self.spellings, self._scan_for_spellings()
+        return self.spellings != before
+
+    def _scan_for_spellings(self) -> dict[str, Spelling]:
+        gather = partial(_partition_evidence, self._given_spelling)
+        evidence = Evidence()
+        for found in self.collect(gather, self._spelled_roles):
+            evidence.add(found)
+        return self._decide(evidence)
+
+    def _spelled_roles(self, table: Table) -> dict[str, int]:
+        return {r: i for r, i in self.roles(table).items() if r == "date" or r in NUMBERS}
+
+    def _sample(self) -> Iterator[Batch]:
+        by_format: dict[str, list[Table]] = {}
+        for table in self.tables:
+            if not all(map(table.is_typed, self._spelled_roles(table).values())):
+                by_format.setdefault(table.format, []).append(table)
+        for tables in by_format.values():
+            for table in tables[:: -(-len(tables) // _SAMPLED_TABLES)]:
+                roles = self.roles(table)
+                for block in table.sample(list(roles.values()))[:: min(len(tables), 4)]:
+                    yield Batch(table, roles, {0: block})
+
+    @property
+    def _given_spelling(self) -> Spelling:
+        given = self.options
+        return Spelling(
+            given.day_first, given.decimal, given.date_format, given.day_first is not None
+        )
+
+    def _decide(self, evidence: Evidence) -> dict[str, Spelling]:
+        """Dates that contradict the order chosen here are refused when they are read."""
+        given = self._given_spelling
+        day_first = next(iter(evidence.day_first), given.day_first)
+        return {
+            format: replace(
+                given, day_first=day_first, decimal=given.decimal or evidence.decimal(format)
+            )
+            for format in {table.format for table in self.tables}
+        }
+
+    def narrow_dates(self, first_day: int, last_day: int) -> None:
+        """From now on, count dates outside this range as implausible."""
+        self.rules = replace(self.rules, first_day=first_day, last_day=last_day)
+
+    def rejected_rows(self, notes: Notes) -> pd.DataFrame:
+        """The examples in `notes`, with their files and their line or row numbers from 1."""
+        starts: dict[int, tuple[str, int]] = {}
+        previous, line = None, 0
+        for partition in self._partitions if self.files and notes.rejected else []:
+            for piece in partition.pieces:
+                line = line if piece.table is previous else piece.table.lines_above
+                starts[piece.number] = (piece.table.name, line)
+                previous, line = piece.table, line + notes.piece_lengths[piece.number]
+        rows = []
+        for piece_number, position, reason, text in notes.rejected:
+            name, start = starts.get(piece_number, (self.tables[0].name, None))
+            rows.append((name, None if start is None else start + position + 1, reason, text))
+        return pd.DataFrame(rows, columns=["file", "position", "reason", "text"])
+
+    def layouts(self) -> list[dict[str, Any]]:
+        """Each distinct layout: how many tables have it, its format, and its columns by role."""
+        found: dict[object, dict[str, Any]] = {}
+        for table in self.tables:
+            casting = self.casting(table)
+            columns = {role: table.columns[i] for role, i in casting.positions.items()}
+            layout = {
+                "example": table.name,
+                "files": 0,
+                "format": table.format,
+                "export": casting.export,
+                "columns": columns,
+            }
+            if spelling := self.__dict__.get("spellings", {}).get(table.format):
+                layout |= {"day_first": spelling.day_first, "decimal": spelling.decimal}
+            found.setdefault((table.format, *sorted(columns.items())), layout)["files"] += 1
+        return list(found.values())
+
+
+def _rules(options: ReadOptions) -> Rules:
+    return Rules(options.guest_ids, dict(options.where))
+
+
+def _convert(
+    function: Callable[[list[Transactions]], T],
+    spellings: dict[str, Spelling],
+    rules: Rules,
+    partition: Partition,
+) -> T:
+    return function(
+        [batch.convert(spellings[batch.table.format], rules) for batch in partition.batches()]
+    )
+
+
+def _own_partition(
+    function: Callable[[Partition], T], table: Table, roles: dict[str, int], frame: pd.DataFrame
+) -> T:
+    return function(Partition([Piece(0, table, roles, frame)]))
+
+
+def _partition_evidence(given: Spelling, partition: Partition) -> Evidence:
+    return _evidence(given, partition.batches())
+
+
+def _evidence(given: Spelling, batches: list[Batch]) -> Evidence:
+    evidence = Evidence()
+    for batch in batches:
+        evidence.add(batch.evidence(given))
+    return evidence

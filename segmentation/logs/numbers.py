@@ -1,0 +1,174 @@
+"""Numbers in any spelling.
+
+A column has few shapes (`$9,999.99`, `(99.99)`). A kernel splits each value into its digits and
+its shape, and each shape is interpreted once, so that every spelling is as fast as the plainest.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numba import uint64
+
+from segmentation.jit import kernel
+from segmentation.logs import vocabulary
+from segmentation.logs.spelling import Unsettled
+from segmentation.logs.table import as_bytes
+from segmentation.strings import Spans, spans, whole
+
+_MAX_SHAPES = 1 << 14
+_MAX_DIGITS = 18
+_WORDS = "|".join(vocabulary.CURRENCY_CODES + vocabulary.CURRENCY_WORDS)
+# U+FFFD stands for a sign in a legacy encoding, such as a latin-1 pound.
+_CURRENCY = rf"(?:[a-z]{{0,3}}[{vocabulary.CURRENCY_SIGNS}\ufffd]|(?:{_WORDS})\.?)"
+_DRESSED = re.compile(
+    rf"(?P<before>[-+(]?\s*(?P<prefix>{_CURRENCY})?\s*[-+(]?)\s*"
+    r"(?P<body>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)(?P<exponent>e[-+]?[0-9]+)?\s*"
+    rf"(?P<after>[-)]?\s*(?P<suffix>{_CURRENCY}|%)?\s*[-)]?)"
+)
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
+_BODIES = {
+    mark: re.compile(
+        rf"(?=.*\d)(\d*|[1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})"
+        rf"(?:[{mark}](\d*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray  # float64, NaN where blank or unreadable
+    unreadable: np.ndarray | None = None  # None if nothing is
+    symbols: frozenset[str] = frozenset()
+
+
+class _Reading(NamedTuple):
+    value: float
+    divisor: float | None  # turns the digits of any value of this shape into its number
+    symbol: str = ""
+
+
+def read_numbers(
+    column: pa.Array | pa.ChunkedArray, decimal: str | None, expects_point: bool = True
+) -> Numbers:
+    """With `decimal` None, raises `Unsettled` on meeting a value that could need it."""
+    column = whole(column)
+    if pa.types.is_integer(column.type) or column.type == pa.float64():
+        values = column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        if np.isfinite(values.sum()):
+            return Numbers(values)
+        junk = ~np.isfinite(values) & np.array(column.is_valid())
+        return Numbers(np.where(junk, np.nan, values), junk)
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        decimal = "."  # as text, a float32 2.55 is 2.55 again
+    raw = as_bytes(column)
+    digits, shapes, examples = _shapes(raw)
+    if decimal is None:
+        _require_no_mark(examples, expects_point)
+    readings = [_read(example, decimal or ".") for example in examples]
+    divisors = np.array([r.divisor if r and r.divisor else np.nan for r in readings] + [np.nan])
+    values = np.divide(digits, divisors.take(shapes), out=digits)
+    if one_by_one := [shape for shape, r in enumerate(readings) if r and r.divisor is None]:
+        rows = np.flatnonzero(np.isin(shapes, one_by_one))
+        distinct = raw.take(rows).dictionary_encode()
+        each = [_read(_text(value), decimal or ".") for value in distinct.dictionary.to_pylist()]
+        values[rows] = np.array([r.value if r else np.nan for r in each]).take(distinct.indices)
+    junk = np.array([reading is None for reading in readings] + [True]).take(shapes)
+    symbols = frozenset(reading.symbol for reading in readings if reading) - {"", "\ufffd"}
+    return Numbers(values, junk if junk.any() else None, symbols)
+
+
+def decimal_evidence(column: pa.Array | pa.ChunkedArray) -> Counter[str]:
+    """How many values can be read with only one of the two marks."""
+    _, shapes, examples = _shapes(as_bytes(whole(column)))
+    evidence: Counter[str] = Counter()
+    for example, count in zip(examples, np.bincount(shapes).tolist(), strict=False):
+        marks = [mark for mark in ".," if _read(example, mark)]
+        if len(marks) == 1:
+            evidence[marks[0]] += count
+    return evidence
+
+
+def _require_no_mark(examples: list[str], expects_point: bool) -> None:
+    for example in examples:
+        point, comma = _read(example, "."), _read(example, ",")
+        marked = "," in example or ("." in example and not expects_point)
+        if marked and (point or comma) and point != comma:
+            raise Unsettled(
+                f"holds {example!r}, and nothing shows whether its mark is for decimals or for "
+                "thousands. Give the decimal mark: --decimal . or --decimal ,"
+            )
+
+
+@lru_cache(maxsize=1 << 14)
+def _read(text: str, mark: str) -> _Reading | None:
+    """None if `text` is no number. A blank reads as NaN."""
+    text = text.lower().replace("\u2212", "-").replace("\u2013", "-").removeprefix("'")
+    if text in vocabulary.MISSING and text != "nan":
+        return _Reading(np.nan, np.nan)
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return _Reading(0.0, 1.0)
+    dressed = _DRESSED.fullmatch(text)
+    body = dressed and _BODIES[mark].fullmatch(dressed["body"])
+    if not dressed or not body:
+        return None
+    signs = re.sub(r"[^-+()]", "", dressed["before"] + dressed["after"])
+    if signs not in ("", "+", "-", "()"):
+        return None
+    symbol = dressed["prefix"] or dressed["suffix"] or ""
+    digits = re.sub(r"\D", "", dressed["body"])
+    divisor = 10.0 ** min(len(body[2] or ""), 300) * (100 if dressed["suffix"] == "%" else 1)
+    divisor *= -1 if signs in ("-", "()") else 1
+    value = float(digits + (dressed["exponent"] or "")) / divisor
+    by_digits = len(digits) <= _MAX_DIGITS and not dressed["exponent"]
+    return _Reading(value, divisor if by_digits else None, symbol)
+
+
+def _text(value: bytes | None) -> str:
+    return (value or b"")[:400].decode(errors="replace").strip()
+
+
+def _shapes(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Each value's digits, the number of its shape, and an example of each shape."""
+    digits, shapes = np.empty(len(raw)), np.empty(len(raw), np.intp)
+    firsts = np.empty(_MAX_SHAPES, np.int64)
+    keys, numbers = np.zeros(2 * _MAX_SHAPES, np.uint64), np.empty(2 * _MAX_SHAPES, np.int32)
+    count = _split(spans(raw), keys, numbers, digits, shapes, firsts)
+    return digits, shapes, [_text(value) for value in raw.take(firsts[:count]).to_pylist()]
+
+
+@kernel
+def _split(
+    values: Spans,
+    keys: np.ndarray,
+    numbers: np.ndarray,
+    digits: np.ndarray,
+    shapes: np.ndarray,
+    firsts: np.ndarray,
+) -> int:
+    """Shapes are told apart by a 64-bit hash. Past `_MAX_SHAPES` of them, the rest are junk."""
+    starts, ends, data = values
+    count = 0
+    for row in range(len(digits)):
+        number, shape = uint64(0), uint64(1)
+        for at in range(starts[row], ends[row]):
+            byte = uint64(data[uint64(at)])
+            digit = byte - uint64(48)
+            if digit < 10:
+                # A leading zero is part of the shape: 0,125 cannot be a thousands group.
+                byte = uint64(48 + (digit > 0 or number > 0))
+                number = number * uint64(10) + digit
+            shape = shape * uint64(0x100000001B3) + byte
+        shape = (shape * uint64(0x9E3779B97F4A7C15)) | uint64(1)
+        slot = shape >> uint64(49)
+        while keys[slot] != shape and keys[slot] != 0:
+            slot = (slot + uint64(1)) & uint64(2 * _MAX_SHAPES - 1)
+        if keys[slot] == 0 and count < _MAX_SHAPES:
+            keys[slot], numbers[slot], firsts[count] = shape, count, row
+            count += 1
+        digits[row] = np.int64(number)
+        shapes[row] = numbers[slot] if keys[slot] == shape else _MAX_SHAPES
+    return count

@@ -1,0 +1,170 @@
+"""Which column plays which role."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from segmentation.errors import InputError
+from segmentation.logs import vocabulary
+from segmentation.logs.options import ReadOptions, flag
+from segmentation.logs.vocabulary import simplify
+
+NUMBERS = (
+    "amount",
+    "order_total",
+    "quantity",
+    "price",
+    "discount_rate",
+    "discount_amount",
+    "refund",
+)
+DISPLAYED = ("product", "country")
+WHERE = "where "  # prefix of the role of a --where column
+
+_KNOWN_NAMES = frozenset().union(*(tier for tiers in vocabulary.ROLES.values() for tier in tiers))
+
+
+@dataclass
+class Roles:
+    """Column positions by role, and whatever stands in the way of using them."""
+
+    positions: dict[str, int] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    export: str | None = None
+
+
+def header_score(names: Sequence[str], options: ReadOptions) -> int:
+    """How many of the cells look like column names."""
+    simple = {simplify(name) for name in names if len(name) < 200} - {""}
+    given = {simplify(name) for name in options.columns.values() if not name.isdigit()}
+    return len(simple & _KNOWN_NAMES) + 2 * len(simple & given)
+
+
+def recognise(names: Sequence[str], options: ReadOptions) -> Roles:
+    return _Casting(names, options).roles
+
+
+def locate(names: Sequence[str], wanted: str) -> list[int]:
+    """The columns that a name or a position from 1 could mean. An exact name comes first."""
+    exact = [i for i, name in enumerate(names) if name == wanted]
+    if not exact and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return [int(wanted) - 1]
+    return exact or [i for i, name in enumerate(names) if simplify(name) == simplify(wanted)]
+
+
+class _Casting:
+    def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
+        self.names = names
+        self.simple = [simplify(name) for name in names]
+        self.given = options.columns
+        self.roles = Roles()
+        self.export_tiers: dict[str, tuple[frozenset[str], ...]] = {}
+        for export in vocabulary.EXPORTS:
+            if all(mark.intersection(self.simple) for mark in export.marks):
+                self.roles.export, self.export_tiers = export.name, export.roles
+
+        for role, name in self.given.items():
+            if name:
+                self._cast_given(role, name, flag(role))
+        for role in ("customer", "date"):
+            if not self._cast(role):
+                self._lack(role, flag(role))
+        self._cast("order")
+        self._cast_money(options.no_discount)
+        for role in ("refund", "status", "currency"):
+            self._cast(role)
+        if "status" not in self.given:
+            self._cast("payment_status")
+            self._cast("cancelled_at")
+        for role in DISPLAYED:
+            self._cast(role, strict=False)
+        for name in options.where:
+            self._cast_given(WHERE + name, name, "--where")
+
+    def _cast_money(self, no_discount: bool) -> None:
+        cast = self.roles.positions
+        chosen = {role for role, name in self.given.items() if name}
+        by_parts = bool({"quantity", "price"} & chosen)
+        if "order_total" in chosen or (
+            "order_total" in self.export_tiers and not by_parts and "amount" not in chosen
+        ):
+            self._cast("order_total")
+        elif "amount" in chosen or (not by_parts and self._cast("amount")):
+            self._cast("quantity", strict=False)  # these two only give the sign
+            self._cast("price", strict=False)
+        elif self._candidates("quantity") and self._candidates("price"):
+            self._cast("quantity")
+            self._cast("price")
+            if not no_discount and not {"discount_rate", "discount_amount"} & chosen:
+                self._refuse_discount()
+        elif not by_parts and self._cast("order_total"):
+            if "order" not in cast:
+                cast["amount"] = cast.pop("order_total")
+        elif not self._cast("price"):
+            self._lack("amount", "--amount, or --quantity and --price")
+        if "order_total" in cast and "order" not in cast:
+            self._lack("order", "--order, which --order-total needs")
+
+    def _refuse_discount(self) -> None:
+        for name, simple in zip(self.names, self.simple, strict=True):
+            if vocabulary.DISCOUNT.match(simple):
+                self.roles.problems.append(
+                    f"the amount is quantity × price, and column {name!r} may reduce it. "
+                    f'Say how: --discount-rate "{name}" (0.1 is 10% off), '
+                    f'--discount-amount "{name}" (money off the line) or --no-discount.'
+                )
+                return
+
+    def _candidates(self, role: str) -> list[int]:
+        cast = self.roles.positions
+        if role in self.given or role in cast:
+            return [cast[role]] if role in cast else []
+        for tier in self.export_tiers.get(role, ()) + vocabulary.ROLES[role]:
+            found = [i for i, s in enumerate(self.simple) if s in tier and i not in cast.values()]
+            if found:
+                return found
+        return []
+
+    def _cast(self, role: str, strict: bool = True) -> bool:
+        """Cast the best candidate, and say whether there was one."""
+        found = self._candidates(role)
+        if len(found) > 1 and strict:
+            self._refuse_tie(role, found, flag("status" if "_" in role else role))
+        if found:
+            self.roles.positions[role] = found[0]
+        return bool(found)
+
+    def _cast_given(self, role: str, name: str, option: str) -> None:
+        found = locate(self.names, name)
+        if not found:
+            self.roles.problems.append(f"{option}: there is no column {name!r}. {self._listing()}")
+        elif len(found) > 1:
+            self._refuse_tie(role, found, option)
+        if found:
+            self.roles.positions[role] = found[0]
+
+    def _refuse_tie(self, role: str, found: list[int], option: str) -> None:
+        option = flag(role) if role in ("order_total", "discount_rate") else option
+        listed = " and ".join(f"{self.names[i]!r} (column {i + 1})" for i in found)
+        self.roles.problems.append(
+            f"{listed} could each be the {role.replace('_', ' ')}. Choose one with {option}."
+        )
+
+    def _lack(self, role: str, option: str) -> None:
+        self.roles.missing.append(role)
+        if not self.given.get(role):
+            self.roles.problems.append(
+                f"no {role} column was recognised. Name it with {option}. {self._listing()}"
+            )
+
+    def _listing(self) -> str:
+        shown = ", ".join(repr(name[:40]) for name in self.names[:40])
+        more = f" and {len(self.names) - 40} more" if len(self.names) > 40 else ""
+        numeric = any(simple.isdigit() for simple in self.simple) and self.names[0] != "1"
+        hint = " If that is a row of data, add --no-header." if numeric else ""
+        return f"The columns are {shown}{more}.{hint}"
+
+
+def require(roles: Roles, table_name: str) -> None:
+    if roles.problems:
+        raise InputError(f"{table_name}: {roles.problems[0]}")

@@ -1,0 +1,35 @@
+"""The two things that a value cannot tell on its own: day or month first, and the decimal mark."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from segmentation.errors import InputError
+
+
+class Unsettled(InputError):
+    """A value needs a spelling that the sample did not show. A full scan may show it."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    day_first: bool | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    day_order_given: bool = False
+
+
+@dataclass
+class Evidence:
+    """What some values show. Evidence from different blocks adds up."""
+
+    day_first: dict[bool, str] = field(default_factory=dict)  # an example of each order seen
+    marks: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (format, decimal mark)
+
+    def add(self, other: "Evidence") -> None:
+        self.day_first = other.day_first | self.day_first
+        self.marks.update(other.marks)
+
+    def decimal(self, format: str) -> str | None:
+        """The commoner mark. Values that use the other one will be unreadable."""
+        point, comma = self.marks[format, "."], self.marks[format, ","]
+        return None if point == comma == 0 else "." if point >= comma else ","
