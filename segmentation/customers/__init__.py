@@ -1,0 +1,1 @@
+"""Typed rows to one row for each customer, with a ledger of what was left out."""

@@ -1,0 +1,143 @@
+"""After the shuffle: the rules that need all the lines of an order in one place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from segmentation.jit import kernel
+from segmentation.strings import group, spans, whole
+from segmentation.transactions import Flag, Reason, drop
+
+
+@dataclass
+class Rows:
+    """A bucket's rows, with customers numbered. A row stands for `lines` rows of the log."""
+
+    ids: pa.Array  # of the customers, by number
+    customer: np.ndarray
+    day: np.ndarray
+    amount: np.ndarray
+    lines: np.ndarray
+    reason: np.ndarray
+    flags: np.ndarray
+    refund: np.ndarray  # what comes off besides negative amounts
+    orders: np.ndarray  # how many orders are counted on this row
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Rows":
+        def column(name: str, dtype: type) -> np.ndarray:
+            if name not in table.column_names:
+                return np.zeros(len(table), dtype)
+            values = table[name].fill_null(0) if table[name].null_count else table[name]
+            return np.require(values.to_numpy(), dtype, "W")
+
+        ids = whole(table["customer"])
+        customer, firsts = group(spans(ids))
+        types = {
+            "day": np.int32,
+            "amount": np.int64,
+            "lines": np.int32,
+            "reason": np.uint8,
+            "flags": np.uint8,
+            "refund": np.int64,
+            "orders": np.int32,
+        }
+        return cls(
+            ids.take(firsts), customer, **{name: column(name, kind) for name, kind in types.items()}
+        )
+
+
+def settle_orders(table: pa.Table, order_totals: bool, since: int | None) -> Rows:
+    """Apply statuses, count totals and refunds once, and count each order on its first day."""
+    rows = Rows.of(table)
+    order_ids = whole(table["order"])
+    named = np.array(pc.binary_length(order_ids)) > 0
+    salt = rows.customer.astype(np.int64) << 32
+    if not named.all():  # without an id, an order is a customer's day
+        salt += np.where(named, 0, rows.day.view(np.uint32))
+    order, firsts = group(spans(order_ids), salt)
+
+    if since is not None:
+        drop(rows.reason, rows.day < since, Reason.BEFORE_SPAN)
+    if rows.flags.any():
+        _apply_flags(rows, order, named)
+    if order_totals:
+        _count_totals_once(rows, order, named)
+    if rows.refund.any():
+        _count_refunds_once(rows, order, named if order_totals else np.zeros_like(named))
+    _count_orders(
+        order, rows.day, rows.amount, rows.reason, np.full(len(firsts), -1, np.int32), rows.orders
+    )
+    return rows
+
+
+def _apply_flags(rows: Rows, order: np.ndarray, named: np.ndarray) -> None:
+    def anywhere_in_order(where: np.ndarray) -> np.ndarray:
+        marked = np.zeros(len(order), bool)
+        marked[order[where & named]] = True
+        return marked[order] | where
+
+    def flagged(flag: int) -> np.ndarray:
+        return rows.flags & flag > 0
+
+    filtered = rows.reason == Reason.FILTERED_OUT.value
+    matched = anywhere_in_order(~flagged(Flag.NO_FILTER_VALUE) & ~filtered)
+    rows.reason[~matched & (rows.reason != Reason.MALFORMED_ROW.value)] = Reason.FILTERED_OUT
+    has_total = ~flagged(Flag.NO_TOTAL) & (rows.reason != Reason.UNREADABLE_AMOUNT.value)
+    drop(rows.reason, ~anywhere_in_order(has_total), Reason.MISSING_AMOUNT)
+    # On a negative row, "refunded" only labels the refund: it does not undo the order again.
+    undone = flagged(Flag.CANCELLED) | (flagged(Flag.REFUNDED) & (rows.amount >= 0))
+    drop(rows.reason, anywhere_in_order(undone), Reason.ORDER_STATUS)
+
+
+def _count_totals_once(rows: Rows, order: np.ndarray, named: np.ndarray) -> None:
+    """A total that an order's lines repeat stays on the earliest of them."""
+    rows.amount[~named] *= rows.lines[~named]
+    shared = np.flatnonzero(named & (rows.amount != 0) & (np.bincount(order)[order] > 1))
+    keys = [column[shared] for column in (rows.amount, rows.reason, order)]
+    rows.amount[shared[_repeats(keys, rows.day[shared])]] = 0
+
+
+def _count_refunds_once(rows: Rows, order: np.ndarray, per_order: np.ndarray) -> None:
+    """Leave on an order's earliest row what its refund column shows beyond its negative rows."""
+    kept = rows.reason == 0
+    claimed = np.flatnonzero(kept & (rows.refund > 0))
+    owed = np.zeros(len(order), np.int64)
+    repeated = per_order[claimed]
+    np.maximum.at(owed, order[claimed[repeated]], rows.refund[claimed[repeated]])
+    np.add.at(owed, order[claimed[~repeated]], rows.refund[claimed[~repeated]])
+    returns = kept & (rows.amount < 0)
+    np.add.at(owed, order[returns], rows.amount[returns])
+    bearers = claimed[~_repeats([order[claimed]], rows.day[claimed])]
+    rows.refund[:] = 0
+    rows.refund[bearers] = np.maximum(owed[order[bearers]], 0)
+
+
+def _repeats(keys: list[np.ndarray], day: np.ndarray) -> np.ndarray:
+    """Whether another row with the same keys comes first, going by day."""
+    order = np.lexsort([day, *keys])
+    repeats = np.zeros(len(day), bool)
+    repeats[order[1:]] = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
+    return repeats
+
+
+@kernel
+def _count_orders(
+    order: np.ndarray,
+    day: np.ndarray,
+    amount: np.ndarray,
+    reason: np.ndarray,
+    earliest: np.ndarray,
+    orders: np.ndarray,
+) -> None:
+    """Set `orders` to 1 on the earliest kept, positive row of each order."""
+    for row in range(len(order)):
+        if reason[row] == 0 and amount[row] > 0:
+            held = earliest[order[row]]
+            if held < 0 or day[row] < day[held]:
+                if held >= 0:
+                    orders[held] = 0
+                earliest[order[row]] = row
+                orders[row] = 1
