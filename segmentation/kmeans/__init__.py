@@ -1,0 +1,1 @@
+"""Mini-batch K-Means over any numeric array, in memory or partitioned."""
