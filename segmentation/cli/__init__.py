@@ -1,0 +1,25 @@
+"""The command line. Heavy imports wait until a command runs, so that `--help` is instant."""
+
+import click
+
+from segmentation import __version__
+from segmentation.cli import commands, failures
+
+
+@click.group(
+    commands=commands.ALL,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="segmentation")
+def cli() -> None:
+    """Turn a transaction log of any size into named customer segments.
+
+    \b
+    Example:
+      segmentation run sales.csv --out segments
+    """
+
+
+def main() -> None:
+    with failures.explained():
+        cli(prog_name="segmentation")

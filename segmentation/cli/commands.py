@@ -1,0 +1,239 @@
+"""The commands. Each turns options into one library call, and shows what comes back."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from segmentation.cli import options
+from segmentation.cli.session import Session, given, importing
+
+
+@click.command()
+@options.logs
+@options.results
+@click.option("--k", metavar="K", help="Number of segments: auto (default), 5 or a range like 3:8.")
+@click.option(
+    "--features",
+    metavar="NAMES",
+    help="With commas, some of recency, frequency, monetary (the default three), lines, tenure, "
+    "mean_order_value and return_rate.",
+)
+@click.option("--metric", type=click.Choice(["euclidean", "manhattan"]), help="Default: euclidean.")
+@click.option(
+    "--algorithm", type=click.Choice(["minibatch", "dask-ml"]), help="dask-ml is a cross-check."
+)
+@click.option("--seed", metavar="N", type=int, help="Default: 0.")
+@click.option(
+    "--previous", metavar="DIR", help="An earlier run, whose numbers and names carry over."
+)
+@options.reading
+@options.compute
+def run(**chosen: Any) -> None:
+    """Segment a log's customers. LOG is a file, a folder, a glob or a URL.
+
+    \b
+    Example:
+      segmentation run sales.csv --out segments
+    """
+    with importing():
+        from segmentation.pipeline import segment
+    _label(segment, ("k", "features", "metric", "algorithm", "seed", "previous"), chosen)
+
+
+@click.command()
+@options.logs
+@click.option("--model", metavar="FILE", required=True, help="A run's model.json.")
+@options.results
+@options.reading
+@options.compute
+def assign(**chosen: Any) -> None:
+    """Label a log's customers with a saved model, without refitting.
+
+    \b
+    Example:
+      segmentation assign sales.csv --model segments/model.json --out labelled
+    """
+    with importing():
+        from segmentation.pipeline import assign
+    _label(assign, ("model",), chosen)
+
+
+def _label(job: Callable[..., Any], own_options: tuple[str, ...], chosen: dict[str, Any]) -> None:
+    from segmentation.cli import tables
+    from segmentation.folders import Folder
+    from segmentation.logs.dataframe import open_log
+
+    session = Session(chosen)
+    logs, out, format, no_report = (
+        chosen.pop(name) for name in ("logs", "out", "format", "no_report")
+    )
+    own = given({name: chosen.pop(name) for name in (*own_options, "as_of")})
+    Folder(out).require_writable(
+        [f"customers.{format}", "segments.csv", "model.json", "summary.json"]
+    )
+    log = open_log(logs, given(chosen))
+    with session.running(log.estimated_rows, log):
+        result = job(log, **own, report=not no_report, progress=session.stage)
+        for line in tables.describe_layouts(result.summary):
+            session.notice(line)
+        session.stage("Writing")
+        result.save(out, format)
+    session.show(result.summary, tables.show_run)
+    session.notice(
+        f"Wrote {Folder(out).name}" + ("." if no_report else ". Open report.html there.")
+    )
+
+
+@click.command()
+@options.logs
+@options.reading
+@options.compute
+def inspect(logs: tuple[str, ...], as_of: str | None, **chosen: Any) -> None:
+    """Show a log's size, columns and formats, and what cleaning would drop.
+
+    \b
+    Example:
+      segmentation inspect sales.csv
+    """
+    with importing():
+        from segmentation.cli import tables
+        from segmentation.jobs.inspection import inspect
+        from segmentation.logs.dataframe import open_log
+
+    session = Session(chosen)
+    log = open_log(logs, given(chosen))
+    with session.running(log.estimated_rows, log):
+        session.stage("Reading the log")
+        findings = inspect(log, as_of=as_of)
+    session.show(findings, tables.show_inspection)
+
+
+@click.command()
+@click.argument("old", metavar="OLD_DIR")
+@click.argument("new", metavar="NEW_DIR")
+@click.option("--out", metavar="DIR", help="Folder for the matrix and who moved. Default: NEW_DIR.")
+@options.format
+@options.compute
+def compare(old: str, new: str, out: str | None, format: str, **chosen: Any) -> None:
+    """Show who moved between the segments of two runs, and why.
+
+    \b
+    Example:
+      segmentation compare november december
+    """
+    with importing():
+        from segmentation.cli import tables
+        from segmentation.folders import Folder
+        from segmentation.jobs.comparison import compare
+        from segmentation.jobs.runs import Run
+
+    session = Session(chosen)
+    with session.running(Run(old).count + Run(new).count):
+        session.stage("Comparing")
+        comparison = compare(old, new)
+        comparison.save(out or new, format)
+    session.show(comparison.summary, tables.show_comparison)
+    session.notice(f"Wrote moved.{format} and migration.csv in {Folder(out or new).name}.")
+
+
+@click.command()
+@click.argument("model", metavar="MODEL")
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    default="duckdb",
+    help="duckdb, postgres, bigquery, snowflake or spark.",
+)
+@click.option("--table", metavar="NAME", default="transactions", help="Such as shop.transactions.")
+@click.option(
+    "--column",
+    metavar="ROLE=NAME",
+    multiple=True,
+    callback=options.pairs,
+    help="A column that the table names differently. Repeatable.",
+)
+@options.as_of
+def sql(
+    model: str, dialect: str, table: str, column: dict[str, list[str]], as_of: str | None
+) -> None:
+    """Print a query that assigns the model's segments in a warehouse.
+
+    \b
+    Example:
+      segmentation sql segments/model.json --dialect postgres --table transactions
+    """
+    with importing():
+        from segmentation.jobs.runs import load_model
+        from segmentation.segments.sql import to_sql
+
+    click.echo(
+        to_sql(
+            load_model(model),
+            dialect,
+            table,
+            as_of,
+            {role: names[-1] for role, names in column.items()},
+        )
+    )
+
+
+@click.command()
+@click.argument("run", metavar="DIR")
+@options.out
+@click.option(
+    "--for",
+    "platform",
+    type=click.Choice(["google", "meta"]),
+    help="Write hashed contacts for this platform.",
+)
+@click.option("--contacts", metavar="FILE", help="Customer ids with emails or phone numbers.")
+@click.option("--region", metavar="CODE", help="Country of phone numbers without a +, such as GB.")
+@options.customer
+@click.option("--email", metavar="COLUMN", help="Email column of the contacts.")
+@click.option("--phone", metavar="COLUMN", help="Phone column of the contacts.")
+@options.encoding
+@options.compute
+def export(run: str, out: str, **chosen: Any) -> None:
+    """Write one audience file for each segment. Nothing is uploaded.
+
+    \b
+    Example:
+      segmentation export segments --out audiences --for google --contacts contacts.csv
+    """
+    with importing():
+        from segmentation.cli import tables
+        from segmentation.jobs.audiences import export
+        from segmentation.jobs.runs import Run
+
+    session = Session(chosen)
+    with session.running(Run(run).count * (4 if chosen["contacts"] else 1)):
+        session.stage("Exporting")
+        summary = export(run, out, **given(chosen))
+    session.show(summary, tables.show_audiences)
+
+
+@click.command()
+@click.option("--rows", metavar="N", type=int, required=True, help="Number of rows.")
+@click.option(
+    "--out", metavar="PATH", required=True, help="A .csv, .csv.gz, .csv.zst or .parquet file."
+)
+@click.option(
+    "--customers", metavar="N", type=int, help="About how many. Default: a sixth of the orders."
+)
+@click.option("--lines-per-order", metavar="N", type=float, help="On average. Default: 3.")
+@click.option("--seed", metavar="N", type=int, help="Default: 0.")
+@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+def generate(**chosen: Any) -> None:
+    """Write a synthetic log with planted segments.
+
+    \b
+    Example:
+      segmentation generate --rows 100000 --out sales.csv
+    """
+    from segmentation.synthetic import generate
+
+    generate(**given(chosen))
+
+
+ALL = [run, inspect, assign, compare, sql, export, generate]

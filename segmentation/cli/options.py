@@ -1,0 +1,114 @@
+"""Groups of options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def _group(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _column(name: str, help: str) -> Decorator:
+    return click.option(name, metavar="COLUMN", help=help)
+
+
+def pairs(
+    _context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for pair in values:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"takes {option.metavar}, not {pair!r}.")
+        found.setdefault(name.strip(), []).append(value)
+    return found
+
+
+logs = click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+out = click.option("--out", metavar="DIR", required=True, help="Folder or URL for the results.")
+as_of = click.option(
+    "--as-of", metavar="DATE", help="Last day that counts. Default: the log's last day."
+)
+format = click.option(
+    "--format",
+    type=click.Choice(["csv", "parquet"]),
+    default="csv",
+    help="Of the table of customers.",
+)
+customer = _column("--customer", "Customer id. A column is a name, or a position from 1.")
+encoding = click.option(
+    "--encoding", metavar="NAME", help="Of text files, such as cp1252. Default: utf-8."
+)
+
+reading = _group(
+    customer,
+    _column("--date", "Date of the purchase."),
+    _column("--amount", "Total of the line."),
+    _column("--quantity", "Units on the line."),
+    _column("--price", "Price of one unit."),
+    _column("--order", "Order id. Without one, an order is a customer's day."),
+    _column("--order-total", "Total of the whole order, counted once."),
+    _column("--discount-rate", "Share off the line: 0.1 or 10%."),
+    _column("--discount-amount", "Money off the line."),
+    click.option("--no-discount", is_flag=True, help="Ignore the discount column."),
+    _column("--refund", "Amount refunded."),
+    _column("--status", "Order status, such as cancelled."),
+    _column("--currency", "Currency of the amount."),
+    _column("--product", "Product, for the report."),
+    _column("--country", "Country, for the report."),
+    click.option("--no-header", is_flag=True, help="The first row is data."),
+    encoding,
+    click.option("--separator", metavar="CHAR", help="A character, 'tab' or 'space'."),
+    click.option("--decimal", metavar="MARK", help="Decimal mark: '.' or ','."),
+    click.option("--date-format", metavar="FORMAT", help="As for strptime, such as %y-%m-%d."),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+    click.option("--sheet", metavar="NAME", help="Sheet of a workbook."),
+    click.option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        callback=pairs,
+        help="Keep only these rows. Repeatable.",
+    ),
+    click.option(
+        "--guest-id",
+        "guest_ids",
+        metavar="ID",
+        multiple=True,
+        help="An id that is no customer. Repeatable. Replaces 0, -1, guest and anonymous.",
+    ),
+    click.option("--block-size", metavar="SIZE", help="Bytes that one task reads, such as 32MB."),
+    as_of,
+)
+
+compute = _group(
+    click.option(
+        "--scheduler",
+        metavar="WHERE",
+        default="auto",
+        help="auto, threads, local, tcp://… or tls://…",
+    ),
+    click.option(
+        "--workers", metavar="N", type=click.IntRange(1), help="Threads or local workers."
+    ),
+    click.option("--memory-limit", metavar="SIZE", help="For each worker, such as 2GiB."),
+    click.option(
+        "--scheduler-file", metavar="FILE", help="Written by `dask scheduler --scheduler-file`."
+    ),
+    click.option("--tls-ca-file", metavar="FILE", help="Certificate authority, for tls://."),
+    click.option("--tls-cert", metavar="FILE", help="This client's certificate."),
+    click.option("--tls-key", metavar="FILE", help="This client's private key."),
+    click.option("--quiet", is_flag=True, help="Print nothing but errors."),
+    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+)
+
+results = _group(out, format, click.option("--no-report", is_flag=True, help="Skip report.html."))

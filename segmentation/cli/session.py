@@ -1,0 +1,82 @@
+"""One command's stay on threads or a cluster, and what it tells the user meanwhile."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from segmentation.cli.text import printable
+
+if TYPE_CHECKING:
+    from segmentation.logs.log import Log
+
+_CLUSTER_OPTIONS = (
+    "scheduler",
+    "workers",
+    "memory_limit",
+    "scheduler_file",
+    "tls_ca_file",
+    "tls_cert",
+    "tls_key",
+)
+
+
+class Session:
+    def __init__(self, options: dict[str, Any]) -> None:
+        """Takes the options that are its own out of `options`."""
+        self.quiet, self.as_json = options.pop("quiet"), options.pop("as_json")
+        self.cluster = {name: options.pop(name) for name in _CLUSTER_OPTIONS}
+        self.stage: Callable[[str], None] = lambda name: self.notice(f"{name}…")
+
+    def notice(self, text: str) -> None:
+        if not self.quiet:
+            print(printable(text), file=sys.stderr)
+
+    @contextmanager
+    def running(self, rows: int, log: "Log | None" = None) -> Iterator[None]:
+        from segmentation.cluster import connect
+        from segmentation.sizing import active_client
+
+        with ExitStack() as stack:
+            if log:
+                stack.callback(log.scratch.remove)
+            connection = stack.enter_context(connect(**self.cluster, rows=rows))
+            if log and (client := active_client()):
+                stack.callback(_on_workers, client, log.scratch.remove)
+            self.notice(f"Running on {connection.description}.")
+            if connection.dashboard:
+                self.notice(f"Dashboard: {connection.dashboard}")
+            if not self.quiet and sys.stderr.isatty():
+                from segmentation.cli.progress import Bars
+
+                self.stage = stack.enter_context(Bars()).start
+            yield
+
+    def show(self, summary: dict[str, Any], as_tables: Callable[[dict[str, Any]], None]) -> None:
+        if self.as_json:
+            import json
+
+            print(json.dumps(summary, indent=1))
+        elif not self.quiet:
+            as_tables(summary)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, (), {})}
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects and no garbage. Collecting while they run only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _on_workers(client: Any, function: Callable[[], None]) -> None:
+    if client.status == "running":
+        client.run(function, on_error="ignore")

@@ -1,0 +1,140 @@
+"""Summaries as tables in the terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from segmentation import money
+from segmentation.cli.text import printable
+from segmentation.report import wording
+
+Summary = dict[str, Any]
+
+
+def describe_layouts(summary: Summary) -> Iterator[str]:
+    for layout in summary["layouts"]:
+        roles = ", ".join(
+            f"{role.replace('_', ' ')} = {name}" for role, name in layout["columns"].items()
+        )
+        yield f"Read {wording.layout(layout)}."
+        yield f"Columns: {roles or 'none recognised'}."
+    for name in summary["skipped"]:
+        yield f"Skipped {name}, which does not have a log's columns."
+
+
+def show_run(summary: Summary) -> None:
+    _ledger(summary["ledger"])
+    rows = [
+        (
+            row["segment"],
+            row["name"],
+            f"{row['customers']:,}",
+            wording.percent(row["customer_share"]),
+            wording.percent(row["revenue_share"]),
+            wording.whole(row["recency_median"]),
+            wording.whole(row["frequency_median"]),
+            "" if row["monetary_median"] is None else money.plain(row["monetary_median"]),
+        )
+        for row in summary["segments"]
+    ]
+    title = f"{summary['customers']:,} customers and {summary['orders']:,} orders, as of {summary['as_of']}"
+    _table(
+        title,
+        [">#", "Segment", ">Customers", ">Share", ">Revenue", ">Days ago", ">Orders", ">Spend"],
+        rows,
+    )
+    _say("Days since the last purchase, orders and spend are medians.")
+    if "choice" in summary:
+        _say(summary["choice"]["reason"])
+    for change in summary.get("changes", []):
+        _say(wording.change(change))
+    if unreadable := wording.unreadable_rows(summary["ledger"]):
+        _say(f"Unreadable rows: {unreadable:,}. See rejected.csv.")
+
+
+def show_inspection(findings: Summary) -> None:
+    roles = {
+        name: role for layout in findings["layouts"] for role, name in layout["columns"].items()
+    }
+    first = findings["first_rows"]
+    rows = [
+        (
+            column["name"],
+            column["type"],
+            f"{column['null_percent']:.6f}%",
+            roles.get(column["name"], "").replace("_", " "),
+            " | ".join(row.get(column["name"], "")[:24] for row in first[:3]),
+        )
+        for column in findings["columns"]
+    ]
+    _table(
+        f"{findings['rows']:,} rows × {len(rows)} columns",
+        ["Column", "Type", ">Null", "Role", "First rows"],
+        rows,
+    )
+    for line in describe_layouts(findings):
+        _say(line)
+    if findings["first_date"]:
+        _say(
+            f"{findings['customers']:,} customers and {findings['orders']:,} orders, from {findings['first_date']} to {findings['last_date']}."
+        )
+    if findings["ledger"]:
+        _ledger(findings["ledger"])
+    for problem in findings["problems"]:
+        _say(f"Before a run: {problem}")
+
+
+def show_comparison(summary: Summary) -> None:
+    for title, key, spell in [
+        ("Customers", "customers", wording.whole),
+        ("Revenue in the new run", "new_revenue", money.plain),
+    ]:
+        columns, rows = wording.migration_grid(summary["matrix"], key)
+        cells = [
+            [name, *("" if value is None else spell(value) for value in values)]
+            for name, values in rows
+        ]
+        _table(
+            f"{title}, from {summary['old_as_of']} (rows) to {summary['new_as_of']}",
+            ["", *(f">{name}" for name in columns)],
+            cells,
+        )
+    _say(wording.movement(summary["customers"]))
+
+
+def show_audiences(summary: Summary) -> None:
+    rows = [
+        (a["name"], a["file"], f"{a['customers']:,}", f"{a['without_contact']:,}")
+        for a in summary["audiences"]
+    ]
+    _table("Audiences", ["Segment", "File", ">Customers", ">Without contact"], rows)
+
+
+def _ledger(ledger: Summary) -> None:
+    rows = [
+        (label, f"{count:,}", "" if amount is None else f"{amount:,.2f}")
+        for label, count, amount in wording.ledger_lines(ledger)
+    ]
+    _table("Ledger", ["", ">Rows", ">Amount"], rows)
+
+
+def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that starts with > marks a column of numbers."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for header in headers:
+        side = "right" if header.startswith(">") else "left"
+        table.add_column(Text(printable(header.removeprefix(">"))), justify=side, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:  # a pipe or a file has no edge to wrap at
+        console.width = 200
+    console.print("", Text(printable(title), "bold"), table, "", sep="\n")
+
+
+def _say(text: str) -> None:
+    Console().print(Text(printable(text)), soft_wrap=True)

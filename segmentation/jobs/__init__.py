@@ -1,0 +1,1 @@
+"""The steps that join files to computation: scanning, writing, inspecting, comparing, exporting."""

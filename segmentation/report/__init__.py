@@ -1,0 +1,1 @@
+"""A run's summary as words, charts and one HTML page."""

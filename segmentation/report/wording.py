@@ -1,0 +1,173 @@
+"""Figures in words, for the page and for the terminal."""
+
+from typing import Any
+
+Summary = dict[str, Any]
+
+REASONS = {
+    "malformed_row": "Could not be split into columns",
+    "filtered_out": "Left out by --where",
+    "missing_customer": "No customer id",
+    "guest_customer": "Guest placeholder for an id",
+    "missing_date": "No date",
+    "unreadable_date": "Unreadable date",
+    "implausible_date": "Implausible date",
+    "missing_amount": "No amount",
+    "unreadable_amount": "Unreadable amount",
+    "after_as_of": "After the as-of date",
+    "before_span": "Before the model's span",
+    "order_status": "Cancelled, failed or refunded",
+}
+FEATURES = {
+    "recency": "Days since last purchase",
+    "frequency": "Orders",
+    "monetary": "Spend",
+    "lines": "Lines bought",
+    "tenure": "Days since first purchase",
+    "mean_order_value": "Spend per order",
+    "return_rate": "Share of spend returned",
+}
+_WORTH_SAYING = 1.25  # times the average, or its inverse
+
+
+def whole(number: float | None) -> str:
+    return "" if number is None else f"{number:,.0f}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return f"{share:.1%}" if 0 < abs(share) < 0.0995 else f"{share:.0%}"
+
+
+def layout(layout: Summary) -> str:
+    others = layout["files"] - 1
+    files = layout["example"] + (f" and {others:,} more like it" if others else "")
+    facts = [layout["format"], layout["export"] and f"a {layout['export']} export"]
+    facts.append({True: "day first", False: "month first", None: None}[layout.get("day_first")])
+    facts.append("decimal comma" if layout.get("decimal") == "," else None)
+    return f"{files} ({', '.join(filter(None, facts))})"
+
+
+def ledger_lines(ledger: Summary) -> list[tuple[str, int, float | None]]:
+    dropped = [
+        (f"− {REASONS[reason]}", line["rows"], line["amount"])
+        for reason, line in ledger["dropped"].items()
+    ]
+    return [
+        ("Read", ledger["rows_read"], None),
+        *dropped,
+        ("Kept", ledger["rows_kept"], ledger["amount_kept"]),
+    ]
+
+
+def unreadable_rows(ledger: Summary) -> int:
+    kinds = ("malformed", "unreadable", "implausible")
+    return sum(
+        line["rows"] for reason, line in ledger["dropped"].items() if reason.startswith(kinds)
+    )
+
+
+def headlines(summary: Summary) -> list[str]:
+    segments = [
+        row for row in summary["segments"] if row["orders"] and row["revenue_share"] is not None
+    ]
+    if len(segments) < 2:
+        return []
+    top = max(segments, key=lambda row: row["revenue_share"])
+    lines = [f"{top['name']}: {_shares(top)}."]
+    away = [
+        row
+        for row in segments
+        if row is not top and row["recency_median"] > max(30, top["recency_median"] * 2)
+    ]
+    if away:
+        prize = max(away, key=lambda row: row["monetary_mean"])
+        lines.append(
+            f"Best to win back is {prize['name']}: {_shares(prize)}, and typically no purchase for "
+            f"{whole(prize['recency_median'])} days."
+        )
+    largest = max(segments, key=lambda row: row["customers"])
+    if largest is not top and not (away and largest is prize):
+        lines.append(f"The largest group is {largest['name']}: {_shares(largest)}.")
+    return lines
+
+
+def _shares(row: Summary) -> str:
+    return (
+        f"{percent(row['customer_share'])} of customers, {percent(row['revenue_share'])} of revenue"
+    )
+
+
+def differences(row: Summary, everyone: Summary) -> str:
+    """How a segment's means differ from those of all customers."""
+    phrases = []
+    for name, noun in [
+        ("monetary", "the spend"),
+        ("frequency", "the orders"),
+        ("recency", "the time since a purchase"),
+    ]:
+        own, usual = row[f"{name}_mean"], everyone[f"{name}_mean"]
+        if own is None or usual <= 0:
+            continue
+        if own <= 0:
+            phrases.append("no net spend" if name == "monetary" else "a purchase on the last day")
+        elif own / usual >= _WORTH_SAYING:
+            phrases.append(f"{own / usual:.1f}× {noun}")
+        elif usual / own >= _WORTH_SAYING:
+            phrases.append(f"{percent(own / usual)} of {noun}")
+    return (
+        f"Against the average customer: {', '.join(phrases)}."
+        if phrases
+        else "Close to the average customer."
+    )
+
+
+def verdict(backtest: Summary) -> str:
+    if backtest["verdict"] == "too_short":
+        return (
+            "This log is too short, or has too few returning customers, to tell whether the "
+            "segments predict later purchases."
+        )
+    if backtest["verdict"] == "not_predictive":
+        return (
+            f"These segments describe the past, but they predict nothing: made {backtest['days']} days "
+            "earlier, they would not have told you who would spend next. Test before you put money "
+            "behind them."
+        )
+    return (
+        f"Made {backtest['days']} days earlier, the segments would have explained "
+        f"{percent(backtest['score'])} of the differences in what customers spent next. Ten textbook "
+        f"RFM segments would have explained {percent(backtest['rules_score'])}."
+    )
+
+
+def change(change: Summary) -> str:
+    return {
+        "changed": f"{change.get('was')} has changed its nature, and is now called {change['name']}.",
+        "appeared": f"{change['name']} is a new segment.",
+        "gone": f"{change['name']} is gone: its customers are now in other segments.",
+    }[change["change"]]
+
+
+def movement(customers: dict[str, int]) -> str:
+    return (
+        "{stayed:,} customers stayed in their segment. {customer_changed:,} moved because they changed, "
+        "and {boundary_moved:,} because a boundary did. {new:,} are new, and {vanished:,} vanished."
+    ).format(**customers)
+
+
+def migration_grid(
+    matrix: list[Summary], key: str
+) -> tuple[list[str], list[tuple[str, list[Any]]]]:
+    """The new segments' names, and for each old segment its name and its value under each."""
+
+    def axis(side: str, absent: str) -> dict[int | None, str]:
+        names = {cell[f"{side}_segment"]: cell[f"{side}_name"] or absent for cell in matrix}
+        return {n: names[n] for n in sorted(names, key=lambda n: (n is None, n == -1, n))}
+
+    old, new = axis("old", "(new)"), axis("new", "(vanished)")
+    values = {(cell["old_segment"], cell["new_segment"]): cell[key] for cell in matrix}
+    return list(new.values()), [
+        (name, [values.get((a, b)) for b in new]) for a, name in old.items()
+    ]

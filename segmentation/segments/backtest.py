@@ -1,0 +1,91 @@
+"""Had we segmented earlier, how much would the segments have told us about later spend?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from segmentation.customers.aggregate import Customers
+from segmentation.customers.features import Scaling, measure
+from segmentation.kmeans.fitting import fit_rows
+from segmentation.kmeans.kernels import nearest
+from segmentation.kmeans.trials import quick
+
+_FEWEST_CUSTOMERS = 40
+_FEWEST_RETURNING = 10
+_LEAST_SIGNAL = 0.02
+
+RULE_NAMES = (
+    "Champions",
+    "Loyal",
+    "Potential loyalists",
+    "New",
+    "Promising",
+    "Need attention",
+    "About to sleep",
+    "Cannot lose",
+    "At risk",
+    "Hibernating",
+)
+# The textbook grid: a row for each recency quintile from the stalest, a column for each of frequency.
+_RULES = np.array(
+    [[9, 9, 8, 8, 7], [9, 9, 8, 8, 7], [6, 6, 5, 1, 1], [4, 2, 2, 1, 1], [3, 2, 2, 0, 0]]
+)
+
+
+@dataclass
+class Backtest:
+    """Sampled customers as they stood at the cutoff, and what they spent after it."""
+
+    cutoff: int
+    earlier: pd.DataFrame
+    rows: np.ndarray
+    later_spend: np.ndarray
+
+    @classmethod
+    def of(cls, customers: Customers, features: Sequence[str], size: int) -> "Backtest | None":
+        """None if the log is too short, or too few customers came back, to tell."""
+        sample, cutoff = customers.sample, customers.period.cutoff
+        known = sample.take(np.flatnonzero(sample["early_frequency"])[:size])
+        later = known["later_spend"].to_numpy(np.float64)
+        if len(known) < _FEWEST_CUSTOMERS or np.count_nonzero(later) < _FEWEST_RETURNING:
+            return None
+        earlier = known.filter(like="early_").rename(
+            columns=lambda name: name.removeprefix("early_")
+        )
+        earlier["first_day"] = known["first_day"]
+        return cls(
+            cutoff,
+            earlier,
+            Scaling.fit(earlier, features, cutoff).for_fitting(earlier, cutoff),
+            later,
+        )
+
+    def labels(self, k: int, metric: str, seed: int, start: np.ndarray | None = None) -> np.ndarray:
+        settings = quick(metric) if start is None else replace(quick(metric), init=start)
+        found = fit_rows(self.rows, k, settings, np.random.default_rng(seed))
+        return nearest(self.rows, found.centres, metric)[0]
+
+    def rule_labels(self) -> np.ndarray:
+        def quintile(values: np.ndarray) -> np.ndarray:
+            return np.argsort(np.argsort(values, kind="stable")) * 5 // len(values)
+
+        recency = measure(self.earlier, "recency", self.cutoff)
+        return _RULES[quintile(-recency), quintile(self.earlier["frequency"].to_numpy())]
+
+    def score(self, labels: np.ndarray) -> float:
+        """The share of the variance of log later spend that `labels` explain, beyond chance."""
+        unit = np.median(self.later_spend[self.later_spend > 0]) / 10
+        spend = np.log1p(self.later_spend / unit)
+        sizes = np.bincount(labels)
+        means = np.bincount(labels, spend) / np.maximum(sizes, 1)
+        freedom = len(spend) - np.count_nonzero(sizes)
+        if freedom < 1 or not spend.var():
+            return 0.0
+        return max(
+            0.0, float(1 - ((spend - means[labels]) ** 2).sum() / freedom / spend.var(ddof=1))
+        )
+
+    def is_signal(self, score: float) -> bool:
+        return score >= max(_LEAST_SIGNAL, 10 / len(self.rows))

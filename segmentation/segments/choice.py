@@ -1,0 +1,122 @@
+"""How many segments a marketer should get."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from segmentation.customers.aggregate import Customers
+from segmentation.customers.features import COUNTS, Scaling, measure
+from segmentation.errors import InputError
+from segmentation.kmeans.trials import TRIAL_ROWS, Trial, separate_groups, try_k
+from segmentation.segments.backtest import Backtest
+
+AUTO = range(2, 11)
+MAX_K = 100
+_USABLE = range(4, 8)  # fewer hide real differences; more cannot each get a campaign
+_CUSTOMARY = 5
+_STABLE = 0.7
+_SMALLEST_SHARE = 0.02
+_NEARLY = 0.96
+_CUSTOMERS_PER_SEGMENT = 5
+
+
+@dataclass
+class Choice:
+    k: int
+    reason: str
+    trials: list[dict[str, Any]] = field(default_factory=list)
+
+
+def parse_k(k: int | str | range | tuple[int, int]) -> range:
+    """`5`, `"3:8"`, `(3, 8)` or `"auto"` as the values to try."""
+    try:
+        if isinstance(k, range):
+            k = (k[0], k[-1])
+        ends = (
+            [int(end) for end in (k if isinstance(k, tuple) else str(k).split(":", 1))]
+            if k != "auto"
+            else [AUTO[0], AUTO[-1]]
+        )
+    except (ValueError, IndexError):
+        ends = [0]
+    if not 1 <= ends[0] <= ends[-1] <= MAX_K:
+        raise InputError(
+            f"--k takes auto, a number from 1 to {MAX_K} or a range like 3:8, not {k!r}."
+        )
+    return range(ends[0], ends[-1] + 1)
+
+
+def choose_k(
+    customers: Customers, scaling: Scaling, wanted: range, metric: str, seed: int
+) -> Choice:
+    rows = scaling.for_fitting(customers.sample, customers.as_of)
+    distinct = _distinct(rows, wanted[-1])
+    if distinct < wanted[0]:
+        raise InputError(
+            f"{wanted[0]} segments need as many customers who differ in {', '.join(scaling.features)}, "
+            f"and this log has {distinct}. Use a longer log or a smaller --k."
+        )
+    if len(wanted) == 1:
+        return Choice(wanted[0], f"You asked for {wanted[0]} segment{'s' * (wanted[0] > 1)}.")
+    most = max(wanted[0], min(wanted[-1], distinct, len(rows) // _CUSTOMERS_PER_SEGMENT))
+    blurred = _blurred(customers, scaling, seed)
+    trials = [try_k(rows, k, metric, seed, blurred) for k in range(wanted[0], most + 1)]
+    backtest = Backtest.of(customers, scaling.features, TRIAL_ROWS)
+    scores = {}
+    if backtest:
+        scores = {
+            t.k: backtest.score(backtest.labels(t.k, metric, seed))
+            for t in trials
+            if t.k <= len(backtest.rows)
+        }
+    telling = backtest is not None and backtest.is_signal(max(scores.values(), default=0))
+    k, reason = _decide(trials, scores if telling else {}, customers.period.horizon)
+    return Choice(
+        k, reason, [asdict(trial) | {"backtest": scores.get(trial.k)} for trial in trials]
+    )
+
+
+def _decide(trials: Sequence[Trial], scores: dict[int, float], horizon: int) -> tuple[int, str]:
+    """`scores` are the back-test's, and empty where it cannot tell one k from another."""
+    groups = separate_groups(trials)
+    # Two or three lumps may each hide differences that matter, which the back-test would show.
+    if groups and (
+        groups >= _USABLE[0] or scores.get(groups, 0) >= 0.85 * max(scores.values(), default=0)
+    ):
+        return groups, f"Your customers fall into {groups} clearly separate groups."
+    nearest_to_usable = min(trials, key=lambda trial: abs(trial.k - _CUSTOMARY))
+    usable = [trial for trial in trials if trial.k in _USABLE] or [nearest_to_usable]
+    usable = [trial for trial in usable if trial.smallest_share >= _SMALLEST_SHARE] or usable
+    steadiest = max(trial.stability for trial in usable)
+    stable = [trial.k for trial in usable if trial.stability >= min(_STABLE, steadiest)]
+    continuum = "Your customers form a continuum, and the segments are slices of it."
+    if not scores:
+        k = min(stable, key=lambda k: abs(k - _CUSTOMARY))
+        return k, (
+            f"{continuum} This log cannot show which number best foretells spend, so we took {k}: "
+            "few enough to act on, and among the steadiest when customers are resampled."
+        )
+    best = max(scores.get(k, 0) for k in stable)
+    k = min(k for k in stable if scores.get(k, 0) >= _NEARLY * best)
+    return k, (
+        f"{continuum} Of the numbers that are stable and few enough to act on, {k} is the smallest "
+        f"that explains the last {horizon} days' spend nearly as well as the best."
+    )
+
+
+def _distinct(rows: np.ndarray, enough: int) -> int:
+    found = len(np.unique(rows[:1_000], axis=0))
+    return found if found >= enough else len(np.unique(rows, axis=0))
+
+
+def _blurred(customers: Customers, scaling: Scaling, seed: int) -> np.ndarray:
+    """Nobody has one and a half orders, and that is no gap between two kinds of customer."""
+    sample, rng = customers.sample.head(TRIAL_ROWS), np.random.default_rng(seed)
+    columns = []
+    for scale in scaling.scales:
+        values = measure(sample, scale.feature, customers.as_of)
+        noise = rng.uniform(-0.5, 0.5, len(values)) if scale.feature in COUNTS else 0
+        columns.append(scale.apply(values + noise))
+    return np.column_stack(columns)

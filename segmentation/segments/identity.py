@@ -1,0 +1,83 @@
+"""Each cluster's number and name: afresh, or carried over from an earlier model."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segmentation.customers.aggregate import Customers
+from segmentation.segments import names
+from segmentation.segments.model import Model, Segment
+from segmentation.segments.profiles import Clustering, Labelled
+
+_SAME_SEGMENT = (
+    0.35  # the least Jaccard overlap between what two models make of one set of customers
+)
+_SLACK = 1.4  # so that a segment near the edge of its kind is not renamed every month
+
+
+class Identities(NamedTuple):
+    segments: list[Segment]  # in the order of the clusters
+    changes: list[dict[str, Any]]
+
+
+def identify(
+    customers: Customers, clustering: Clustering, labelled: Labelled, previous: Model | None
+) -> Identities:
+    profiles = labelled.profiles[:-1]
+    standings = names.standings(profiles, labelled.everyone, customers.span)
+    by_spend = sorted(
+        range(len(profiles)),
+        key=lambda c: (-profiles[c].mean("monetary"), profiles[c].mean("recency")),
+    )
+    matches = _match(customers, labelled, previous) if previous else {}
+    kept = {
+        cluster: earlier
+        for cluster, earlier in matches.items()
+        if earlier.kind not in names.KINDS
+        or names.KINDS[earlier.kind].holds(replace(standings[cluster], slack=_SLACK))
+    }
+    unnamed = [cluster for cluster in by_spend if cluster not in kept]
+    kinds = [names.kind_of(standings[cluster]) for cluster in unnamed]
+    fresh = names.distinct_names(
+        kinds, [profiles[c] for c in unnamed], [s.name for s in kept.values()]
+    )
+    naming = {c: (s.name, s.kind) for c, s in kept.items()} | dict(
+        zip(unnamed, zip(fresh, kinds, strict=True), strict=True)
+    )
+    unnumbered = [cluster for cluster in by_spend if cluster not in matches]
+    first_free = int(previous.numbers.max()) + 1 if previous else 0
+    numbers = {c: s.segment for c, s in matches.items()} | {
+        c: n for n, c in enumerate(unnumbered, first_free)
+    }
+    segments = [
+        Segment(numbers[c], *naming[c], tuple(centre))
+        for c, centre in enumerate(clustering.centres.tolist())
+    ]
+
+    changes: list[dict[str, Any]] = []
+    if previous:
+        for cluster in unnamed:
+            change = (
+                {"change": "changed", "was": matches[cluster].name}
+                if cluster in matches
+                else {"change": "appeared"}
+            )
+            changes.append({"segment": numbers[cluster], "name": naming[cluster][0], **change})
+        gone = [earlier for earlier in previous.segments if earlier not in matches.values()]
+        changes += [{"segment": s.segment, "name": s.name, "change": "gone"} for s in gone]
+    return Identities(segments, changes)
+
+
+def _match(customers: Customers, labelled: Labelled, previous: Model) -> dict[int, Segment]:
+    """Pair clusters with the earlier segments that would hold the same customers today."""
+    from scipy.optimize import linear_sum_assignment
+
+    earlier = Clustering(previous.scaling, previous.centres, previous.metric)
+    shared = np.zeros((len(labelled.profiles) - 1, previous.k))
+    np.add.at(shared, (labelled.sample_labels, earlier.label(customers.sample, customers.as_of)), 1)
+    overlap = shared / np.maximum(shared.sum(axis=1)[:, None] + shared.sum(axis=0) - shared, 1)
+    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
+    return {
+        int(new): previous.segments[old] for new, old in pairs if overlap[new, old] >= _SAME_SEGMENT
+    }

@@ -1,0 +1,138 @@
+"""The saved model: all that is needed to give a customer a segment."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from segmentation.customers.features import FEATURES, Scale, Scaling
+from segmentation.errors import InputError
+from segmentation.kmeans.kernels import METRICS, nearest
+
+FORMAT = 1
+NO_PURCHASES, NO_PURCHASES_NAME = -1, "No purchases"
+
+
+@dataclass(frozen=True)
+class Segment:
+    segment: int
+    name: str
+    kind: str  # the name that its profile earned, which stays when a user edits `name`
+    centre: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Model:
+    scaling: Scaling
+    metric: str
+    segments: tuple[Segment, ...]
+    span_days: int
+    as_of: str
+    lineage: str  # shared by a model and its refits, whose segment numbers mean the same
+    columns: dict[str, str] = field(default_factory=dict)  # of the log, by role
+    options: dict[str, Any] = field(default_factory=dict)  # those that decide what a row means
+
+    @property
+    def k(self) -> int:
+        return len(self.segments)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.scaling.features
+
+    @property
+    def centres(self) -> np.ndarray:
+        """Scaled, in the order of `segments`."""
+        return np.array([segment.centre for segment in self.segments], np.float64)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return np.array([segment.segment for segment in self.segments], np.int32)
+
+    @property
+    def names(self) -> dict[int, str]:
+        return {s.segment: s.name for s in self.segments} | {NO_PURCHASES: NO_PURCHASES_NAME}
+
+    def predict(self, customers: pd.DataFrame) -> np.ndarray:
+        """The segment of each customer, from a frame that has a column for each feature."""
+        if missing := [name for name in self.features if name not in customers]:
+            raise InputError(f"The model needs the columns {missing}.")
+        values = customers[list(self.features)].astype("float64")
+        scaled = self.scaling.apply(values, as_of=0)
+        numbers = self.numbers[nearest(scaled, self.centres, self.metric)[0]]
+        idle = np.isnan(scaled).any(axis=1)
+        if "frequency" in customers:
+            idle |= customers["frequency"].to_numpy() == 0
+        return np.where(idle, NO_PURCHASES, numbers)
+
+    def to_json(self) -> str:
+        content = {"format": FORMAT, "features": [asdict(scale) for scale in self.scaling.scales]}
+        content |= {name: value for name, value in asdict(self).items() if name != "scaling"}
+        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: str = "The model") -> "Model":
+        try:
+            content = json.loads(text)
+            if content["format"] > FORMAT:
+                raise InputError(
+                    f"{source} has format {content['format']}, and this release reads up to "
+                    f"{FORMAT}. Upgrade segmentation."
+                )
+            model = cls(
+                Scaling(tuple(Scale(**scale) for scale in content["features"])),
+                content["metric"],
+                tuple(
+                    Segment(s["segment"], s["name"], s["kind"], tuple(s["centre"]))
+                    for s in content["segments"]
+                ),
+                content["span_days"],
+                content["as_of"],
+                content["lineage"],
+                dict(content["columns"]),
+                dict(content["options"]),
+            )
+            problem = next((problem for problem, fine in model._checks() if not fine), None)
+        except KeyError as error:
+            problem = f"it has no {error}"
+        except InputError:
+            raise
+        except (ValueError, TypeError, RecursionError) as error:
+            problem = str(error)
+        if problem:
+            raise InputError(f"{source} is damaged: {problem}.")
+        return model
+
+    def _checks(self) -> list[tuple[str, bool]]:
+        scales, names = self.scaling.scales, [segment.name for segment in self.segments]
+        numbers = [segment.segment for segment in self.segments]
+        values = [x for s in scales for x in (s.low, s.high, s.unit, s.mean, s.deviation)]
+        values += [x for segment in self.segments for x in segment.centre]
+        return [
+            ("it has no features or no segments", bool(scales and names)),
+            ("a feature is unknown", set(self.features) <= set(FEATURES)),
+            ("the metric is unknown", self.metric in METRICS),
+            ("a number is not finite", all(map(math.isfinite, values))),
+            (
+                "a scale is out of range",
+                all(0 <= s.low <= s.high and min(s.unit, s.deviation) > 0 for s in scales),
+            ),
+            (
+                "a centre has the wrong length",
+                all(len(s.centre) == len(scales) for s in self.segments),
+            ),
+            (
+                "a name is not text",
+                all(isinstance(n, str) and n.strip() for n in [*names, *self.columns.values()]),
+            ),
+            ("two segments have one name", len({*names, NO_PURCHASES_NAME}) > len(names)),
+            (
+                "a segment number is invalid",
+                all(type(n) is int and 0 <= n < 1 << 15 for n in numbers),
+            ),
+            ("two segments have one number", len(set(numbers)) == len(numbers)),
+            ("span_days is invalid", type(self.span_days) is int and 0 < self.span_days < 1 << 16),
+        ]
