@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from segmentation import strings
+
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
@@ -62,8 +64,8 @@ class Coded(NamedTuple):
     codes: np.ndarray
     values: pa.Array
 
-    def take(self, rows: np.ndarray | slice) -> pa.Array:
-        return self.values.take(self.codes[rows])
+    def take(self, rows: np.ndarray | None = None) -> pa.Array:
+        return strings.take(self.values, self.codes if rows is None else self.codes.take(rows))
 
 
 class Rejected(NamedTuple):

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from segmentation.cli import options
-from segmentation.cli.session import Session, given, importing
+from segmentation.cli.session import Session, given
+from segmentation.cli.startup import importing
 
 
 @click.command()

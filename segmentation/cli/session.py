@@ -1,11 +1,11 @@
 """One command's stay on threads or a cluster, and what it tells the user meanwhile."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from segmentation.cli.startup import reuse_freed_memory
 from segmentation.cli.text import printable
 
 if TYPE_CHECKING:
@@ -42,7 +42,9 @@ class Session:
             if log:
                 stack.callback(log.scratch.remove)
             connection = stack.enter_context(connect(**self.cluster, rows=rows))
-            if log and (client := active_client()):
+            if not (client := active_client()):
+                reuse_freed_memory()
+            elif log:
                 stack.callback(_on_workers, client, log.scratch.remove)
             self.notice(f"Running on {connection.description}.")
             if connection.dashboard:
@@ -64,17 +66,6 @@ class Session:
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, (), {})}
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """Imports make many objects and no garbage. Collecting while they run only costs time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _on_workers(client: Any, function: Callable[[], None]) -> None:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
 
-from segmentation import shuffle
+from segmentation.shuffle import Shuffle, keeping_objects, unpack
 from segmentation.customers import combine
 from segmentation.customers.ledger import Ledger
 from segmentation.customers.orders import Rows, settle_orders
@@ -87,16 +87,14 @@ class Customers:
 
 
 def make_plan(log: Scannable, as_of: int | None = None, span: int | None = None) -> Plan:
-    resources, rows = Resources.current(), log.estimated_rows
-    stride = rows // LABELLED_ROWS + 1
+    rows = log.estimated_rows
     return Plan(
-        resources.buckets(rows),
+        Shuffle.for_rows(rows),
         log.order_totals,
-        not resources.holds(rows),
-        False,
-        stride,
-        as_of,
-        span,
+        tight=not Resources.current().holds(rows),
+        label_stride=rows // LABELLED_ROWS + 1,
+        as_of=as_of,
+        span=span,
     )
 
 
@@ -109,22 +107,19 @@ def aggregate(log: Scannable, plan: Plan) -> Customers:
 
 
 def _aggregate(log: Scannable, plan: Plan) -> Customers:
-    meta = combine.no_parcels()
-    delivered = shuffle.deliver(
-        log.map(partial(combine.combine, plan), meta), plan.buckets, plan.spill
-    )
-    if plan.spread:
-        condensed = [dask.delayed(partial(_condense, plan))(bucket) for bucket in delivered]
-        delivered = shuffle.deliver(
-            dd.from_delayed(condensed, meta, verify_meta=False), plan.buckets, plan.spill
-        )
+    meta = combine.with_envelope(plan.shuffle.no_parcels(), 0, 0, Notes())
+    with keeping_objects():
+        delivered = plan.shuffle.deliver(log.map(partial(combine.combine, plan), meta))
+        if plan.spread:
+            condensed = list(map(dask.delayed(partial(_condense, plan)), delivered))
+            delivered = plan.shuffle.deliver(dd.from_delayed(condensed, meta, verify_meta=False))
     buckets = dask.persist(*map(dask.delayed(partial(_finish, plan)), delivered))
     tallies = dask.compute(*map(dask.delayed(itemgetter(2)), buckets))
     return Customers(plan, list(buckets), list(tallies))
 
 
 def _finish(plan: Plan, delivered: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Tally]:
-    table, period = shuffle.unpack(delivered), _period(plan, delivered)
+    table, period = unpack(delivered), _period(plan, delivered)
     rows = Rows.of(table) if plan.spread else _settle(plan, table, period)
     drop_echoed_refunds(rows)
     customers = total_customers(rows, period.cutoff)
@@ -135,7 +130,7 @@ def _finish(plan: Plan, delivered: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
 
 def _condense(plan: Plan, delivered: pd.DataFrame) -> pd.DataFrame:
     """Settled orders summed by customer and day, which bounds the rows of any one customer."""
-    table = shuffle.unpack(delivered)
+    table = unpack(delivered)
     rows = _settle(plan, table, _period(plan, delivered))
     keys = {name: getattr(rows, name) for name in ("customer", "day", "reason", "flags")}
     keys |= {name: table[name] for name in combine.LABELS if name in table.column_names}
@@ -148,11 +143,8 @@ def _condense(plan: Plan, delivered: pd.DataFrame) -> pd.DataFrame:
     )
     summed = summed.rename_columns({f"{name}_sum": name for name in sums})
     ids = rows.ids.take(summed["customer"].combine_chunks())
-    parcels = shuffle.pack_by(
-        summed.drop_columns(["customer", "sign"]).append_column("customer", ids),
-        hashes(ids),
-        plan.buckets,
-    )
+    summed = summed.drop_columns(["customer", "sign"]).append_column("customer", ids)
+    parcels = plan.shuffle.pack_by(summed, "customer")
     return combine.with_envelope(
         parcels, delivered["first_day"].min(), delivered["last_day"].max(), _notes(delivered)
     )

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.jit import kernel
-from segmentation.strings import group, spans, whole
+from segmentation.strings import group, spans, take, whole
 from segmentation.transactions import Flag, Reason, drop
 
 
@@ -45,7 +45,9 @@ class Rows:
             "orders": np.int32,
         }
         return cls(
-            ids.take(firsts), customer, **{name: column(name, kind) for name, kind in types.items()}
+            take(ids, firsts),
+            customer,
+            **{name: column(name, kind) for name, kind in types.items()},
         )
 
 

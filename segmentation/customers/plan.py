@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
+from segmentation.shuffle import Shuffle
+
 HORIZON = 90
 _SHORTEST_HORIZON = 20
 
 
 @dataclass(frozen=True)
 class Plan:
-    buckets: int
+    shuffle: Shuffle
     order_totals: bool = False
-    spill: bool = False  # the orders may not fit in memory
+    tight: bool = False  # the orders may not fit in memory
     spread: bool = False  # orders meet first and customers afterwards, in a second shuffle
     label_stride: int = 1  # one row in so many carries its product and country
     as_of: int | None = None

@@ -8,7 +8,7 @@ from segmentation import money
 from segmentation.customers.orders import Rows
 from segmentation.errors import InputError
 from segmentation.jit import kernel
-from segmentation.strings import hashes
+from segmentation.strings import hashes, take
 from segmentation.transactions import Flag, Reason, drop
 
 # Columns of the accumulator. Those from _EARLY on repeat the first ones for rows up to the cutoff.
@@ -60,7 +60,7 @@ def total_customers(rows: Rows, cutoff: int) -> pd.DataFrame:
         return (millionths / money.SCALE).astype(dtype, copy=False)
 
     columns = {
-        "customer_id": pd.array(rows.ids.take(order).cast(pa.large_string()), dtype="str"),
+        "customer_id": pd.array(take(rows.ids, order).cast(pa.large_string()), dtype="str"),
         "key": keys.take(order),
         "first_day": column[_FIRST_DAY].astype(np.int32),
         "last_day": column[_LAST_DAY].astype(np.int32),

@@ -188,7 +188,7 @@ def _read_contacts(kinds: list[str], partition: Partition) -> pa.Table:
     tables = [pa.schema({name: pa.string() for name in ("customer_id", *kinds)}).empty_table()]
     for batch in partition.batches():
         with batch.blaming("customer"):
-            columns = {"customer_id": ids.read_ids(batch.columns["customer"]).take(slice(None))}
+            columns = {"customer_id": ids.read_ids(batch.columns["customer"]).take()}
         for kind in kinds:
             columns[kind] = displayed(batch.columns.get(kind, pa.nulls(batch.rows, pa.string())))
         table = pa.table(columns)

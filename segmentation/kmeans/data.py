@@ -69,10 +69,7 @@ class Blocks:
         if not isinstance(self.rows[0], np.ndarray):
             task = dask.delayed(function)
             return list(dask.compute(*(task(*call) for call in calls), optimize_graph=False))
-        if len(calls) == 1:
-            return [function(*calls[0])]
-        graph = {("block", i): (partial(function, *call),) for i, call in enumerate(calls)}
-        return list(dask.threaded.get(graph, list(graph)))
+        return on_threads([partial(function, *call) for call in calls])
 
     def sums(self, centres: np.ndarray, metric: str) -> Sums:
         parts = self.map(partial(cluster_sums, centres=centres, metric=metric))
@@ -85,6 +82,14 @@ class Blocks:
         return concatenate(
             self.map(_take, [own - first for own, first in zip(split, offsets, strict=False)])
         )
+
+
+def on_threads(calls: Sequence[Callable[[], T]]) -> list[T]:
+    """Run calls on this process's threads, even if a cluster is active: their data is here."""
+    if len(calls) == 1:
+        return [calls[0]()]
+    graph = {("call", index): (call,) for index, call in enumerate(calls)}
+    return list(dask.threaded.get(graph, list(graph)))
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.kmeans import seeding
+from segmentation.kmeans import moves, seeding
 from segmentation.kmeans.data import Batch, Blocks
 from segmentation.kmeans.kernels import nearest
 from segmentation.kmeans.medians import Medians
@@ -14,6 +14,7 @@ from segmentation.kmeans.sampling import Sample
 
 _GROWTH = 8  # of the batch from one round to the next
 _ATTRITION = 4  # of the starts
+_CENTRES_PER_MOVE = 12
 _LARGEST_BATCH = 1 << 18
 _LARGEST_BATCH_VALUES = 1 << 24
 
@@ -76,15 +77,18 @@ def fit(data: Blocks, k: int, settings: Settings, rng: np.random.Generator) -> F
         # Descent is slow near a saddle, so the round that picks the winner has to be patient.
         tol = settings.tol / 10 if last else settings.tol
         best = compete(step, centres, min(size, sample.size), tol, settings.max_iter)
+        if len(rounds) <= 2 and isinstance(settings.init, str):
+            best = _relocated(best, step, batch, settings, rng)
         if last:
             break
-        centres, size = best.centres[: -(-len(centres) // _ATTRITION)], size * _GROWTH
+        survivors = max(2, -(-rounds[0].starts // _ATTRITION ** len(rounds)))
+        mean_cost = best.inertia[0] / best.weights[0].sum()
+        centres, size = moves.unlike(best.centres, survivors, mean_cost, metric), size * _GROWTH
     if not sample.is_whole:
         # Medians cannot be merged from blocks. They come from the last batch; one pass scores them.
         passes = settings.max_iter if metric == "euclidean" else 0
-        best = compete(
-            _mean_step(data, batch, metric), best.centres[:1], len(data), settings.tol, passes
-        )
+        step = _mean_step(data, batch, metric)
+        best = compete(step, best.centres[:1], len(data), settings.tol, passes)
     return Fit(best.centres[0], float(best.inertia[0]), best.weights[0], rounds)
 
 
@@ -116,6 +120,23 @@ def _descend(step: Step, centres: np.ndarray, tol: float, max_iter: int) -> tupl
         centres[active] = improved[gaining]
     order = np.argsort(inertia, kind="stable")
     return Outcome(centres[order], inertia[order], weights[order]), iteration
+
+
+def _relocated(
+    best: Outcome, step: Step, batch: Batch, settings: Settings, rng: np.random.Generator
+) -> Outcome:
+    """With many clusters every start misplaces a few centres. Move those while that helps."""
+    count = best.centres.shape[1] // _CENTRES_PER_MOVE
+    while count:
+        moved = moves.relocate(best.centres[0], count, batch, settings.metric, rng)
+        tried, _ = _descend(step, moved[None], settings.tol, settings.max_iter)
+        if tried.inertia[0] < best.inertia[0] * (1 - settings.tol):
+            best = Outcome(
+                *map(np.concatenate, zip(tried, (part[1:] for part in best), strict=True))
+            )
+        else:
+            count //= 2
+    return best
 
 
 def _mean_step(blocks: Blocks, batch: Batch, metric: str) -> Step:

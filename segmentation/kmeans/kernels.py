@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.jit import inline, kernel
+from segmentation.jit import inline, kernel, read_only
 
 METRICS = ("euclidean", "manhattan")
 _TILE = 256  # rows that are turned column-major at a time, so that the loops over them vectorise
@@ -19,20 +19,39 @@ class Sums(NamedTuple):
     inertia: np.ndarray  # (starts,)
 
 
+class _Tile(NamedTuple):
+    """Working space for `_TILE` rows."""
+
+    columns: np.ndarray
+    weighted: np.ndarray  # row-major: each feature times the row's weight, then the weight
+    cost: np.ndarray
+    lowest: np.ndarray
+    label: np.ndarray
+
+
 def cluster_sums(
     rows: np.ndarray, weights: np.ndarray | None, centres: np.ndarray, metric: str
 ) -> Sums:
     """`centres` has shape (starts, k, features)."""
     starts, k, features = centres.shape
-    sums = np.zeros((starts, k, features + 2))
-    _run(rows, weights, centres, metric, sums, np.empty(0, np.int32), np.empty(0, rows.dtype))
-    return Sums(sums[:, :, :features], sums[:, :, features], sums[:, :, features + 1].sum(axis=1))
+    sums, inertia = padded(np.zeros((starts, k, features + 1)), np.dtype(float)), np.zeros(starts)
+    _run(
+        rows,
+        weights,
+        centres,
+        metric,
+        sums,
+        inertia,
+        np.empty(0, np.int32),
+        np.empty(0, rows.dtype),
+    )
+    return Sums(sums[:, :, :features], sums[:, :, features], inertia)
 
 
 def nearest(rows: np.ndarray, centres: np.ndarray, metric: str) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest centre, the first on a tie, and its cost: squared or Manhattan distance."""
     labels, costs = np.empty(len(rows), np.int32), np.empty(len(rows), rows.dtype)
-    _run(rows, None, centres[None], metric, np.empty((0, 0, 0)), labels, costs)
+    _run(rows, None, centres[None], metric, np.empty((0, 0, 0)), np.empty(0), labels, costs)
     return labels, costs
 
 
@@ -57,16 +76,20 @@ def _run(
     centres: np.ndarray,
     metric: str,
     sums: np.ndarray,
+    inertia: np.ndarray,
     labels: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    rows = np.ascontiguousarray(rows).view()
-    weights = (_NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, np.float64)).view()
-    rows.flags.writeable = weights.flags.writeable = False  # one compiled version serves all
+    rows = read_only(np.ascontiguousarray(rows))
+    weights = read_only(_NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, float))
     centres = padded(centres, rows.dtype)
-    tile = np.zeros((centres.shape[2], _TILE), rows.dtype)
-    work, best = np.empty((2, _TILE), rows.dtype), np.empty(_TILE, np.int32)
-    _assign(rows, weights, centres, metric == "manhattan", tile, work, best, sums, labels, costs)
+    tile = _Tile(
+        np.zeros((centres.shape[2], _TILE), rows.dtype),
+        np.zeros((_TILE, sums.shape[2])),
+        *np.empty((2, _TILE), rows.dtype),
+        np.empty(_TILE, np.uint32),
+    )
+    _assign(rows, weights, centres, metric == "manhattan", tile, sums, inertia, labels, costs)
 
 
 @inline
@@ -94,39 +117,62 @@ def _assign(
     weights: np.ndarray,
     centres: np.ndarray,
     manhattan: bool,
-    tile: np.ndarray,
-    work: np.ndarray,
-    best: np.ndarray,
+    tile: _Tile,
     sums: np.ndarray,
+    inertia: np.ndarray,
     labels: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """Add to `sums` (features, then weight, then cost) if it has room, else fill the last two."""
+    """Add to `sums` and `inertia` if they have room, and otherwise fill `labels` and `costs`."""
     features = rows.shape[1]
-    cost, lowest = work[0], work[1]
     for first in range(0, len(rows), _TILE):
         block = rows[first : first + _TILE]
         for j in range(features):
             for i in range(len(block)):
-                tile[j, i] = block[i, j]
+                tile.columns[j, i] = block[i, j]
+        if len(sums):
+            _weigh(tile, features, weights[first : first + _TILE])
         for start in range(len(centres)):
-            for i in range(_TILE):
-                lowest[i], best[i] = np.inf, 0
-            for centre in range(centres.shape[1]):
-                costs_to(tile, centres[start, centre], manhattan, cost)
-                for i in range(_TILE):
-                    closer = cost[i] < lowest[i]
-                    best[i] = np.int32(centre) if closer else best[i]
-                    lowest[i] = cost[i] if closer else lowest[i]
-            if len(sums) == 0:
+            _label(tile, centres[start], manhattan)
+            if len(sums):
+                inertia[start] += _add(tile, len(block), features, sums[start])
+            else:
                 for i in range(len(block)):
-                    labels[first + i], costs[first + i] = best[i], lowest[i]
-                continue
-            own = sums[start]
-            for i in range(len(block)):
-                weight = weights[first + i] if len(weights) else 1.0
-                label = np.uint32(best[i])
-                for j in range(features):
-                    own[label, j] += weight * block[i, j]
-                own[label, features] += weight
-                own[label, features + 1] += weight * lowest[i]
+                    labels[first + i], costs[first + i] = tile.label[i], tile.lowest[i]
+
+
+@inline
+def _label(tile: _Tile, centres: np.ndarray, manhattan: bool) -> None:
+    columns, _, cost, lowest, label = tile
+    for i in range(_TILE):
+        lowest[i], label[i] = np.inf, 0
+    for centre in range(len(centres)):
+        costs_to(columns, centres[centre], manhattan, cost)
+        for i in range(_TILE):
+            closer = cost[i] < lowest[i]
+            label[i] = np.uint32(centre) if closer else label[i]
+            lowest[i] = cost[i] if closer else lowest[i]
+
+
+@inline
+def _weigh(tile: _Tile, features: int, weights: np.ndarray) -> None:
+    for i in range(_TILE):
+        tile.weighted[i, features] = weights[i] if i < len(weights) else 1.0
+    for j in range(features):
+        for i in range(_TILE):
+            tile.weighted[i, j] = tile.weighted[i, features] * tile.columns[j, i]
+
+
+@inline
+def _add(tile: _Tile, rows: int, features: int, sums: np.ndarray) -> float:
+    """Add the rows to their clusters' sums, four columns at a time, and return their cost."""
+    weighted, cost = tile.weighted, 0.0
+    for j in range(0, sums.shape[1], 4):
+        for i in range(rows):
+            own = tile.label[i]
+            a, b = sums[own, j] + weighted[i, j], sums[own, j + 1] + weighted[i, j + 1]
+            c, d = sums[own, j + 2] + weighted[i, j + 2], sums[own, j + 3] + weighted[i, j + 3]
+            sums[own, j], sums[own, j + 1], sums[own, j + 2], sums[own, j + 3] = a, b, c, d
+            if j == 0:
+                cost += weighted[i, features] * tile.lowest[i]
+    return cost

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segmentation import money
-from segmentation.jit import kernel
+from segmentation.jit import kernel, read_only
 from segmentation.logs.numbers import Numbers
 
 
@@ -46,9 +46,7 @@ def combine_amounts(numbers: dict[str, Numbers], percent_discount: bool) -> Amou
         unreadable |= refunded >= money.LARGEST_LINE
         refund = money.to_millionths(np.where(unreadable, 0, refunded))
     millionths, blank = np.empty(len(size), np.int64), np.empty(len(size), np.bool_)
-    size = size.view()
-    size.flags.writeable = False
-    _to_millionths(size, negative, unreadable, millionths, blank)
+    _to_millionths(read_only(size), negative, unreadable, millionths, blank)
     return Amounts(millionths, blank, unreadable, refund)
 
 

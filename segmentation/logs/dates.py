@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 
 from segmentation import days
 from segmentation.errors import InputError
-from segmentation.jit import kernel
+from segmentation.jit import kernel, read_only
 from segmentation.logs import vocabulary
 from segmentation.logs.numbers import read_numbers
 from segmentation.logs.spelling import Spelling, Unsettled
 from segmentation.logs.table import as_bytes, displayed
-from segmentation.strings import Spans, group, same, spans, whole
+from segmentation.strings import Spans, from_buffers, group, lookup, same, spans, whole
 
 # Stand-ins for a day, far below any real one.
 BLANK, UNREADABLE, ABSURD = -(2**31), -(2**31) + 1, -(2**31) + 2
@@ -47,8 +47,9 @@ def read_days(column: pa.Array | pa.ChunkedArray, spelling: Spelling) -> np.ndar
         return _from_numbers(column.to_numpy(zero_copy_only=False).astype(np.float64))
     raw = as_bytes(column)
     form = spelling.date_format
-    codes, texts = _day_parts(raw)
-    result = _from_texts(texts, spelling, form and _TIME_FORMAT.sub("", form)).take(codes)
+    runs, codes, texts = _day_parts(raw)
+    by_text = _from_texts(texts, spelling, form and _TIME_FORMAT.sub("", form))
+    result = lookup(by_text.take(codes), runs)
     if result.min(initial=0) <= UNREADABLE and (failed := result == UNREADABLE).any():
         # The time may stand before the year, as in "Mon Jan 2 08:26:00 UTC 2024".
         texts = displayed(raw.filter(failed))
@@ -56,13 +57,14 @@ def read_days(column: pa.Array | pa.ChunkedArray, spelling: Spelling) -> np.ndar
             texts if form else pc.replace_substring_regex(texts, _TIME, " ")
         ).dictionary_encode()
         again = _from_texts(distinct.dictionary, spelling, form).take(distinct.indices)
+        result = result.copy()
         result[failed] = np.maximum(again, UNREADABLE)
     return result
 
 
 def day_order_evidence(column: pa.Array | pa.ChunkedArray) -> dict[bool, str]:
     """An example of a date that can only be day first (True), and of one that cannot (False)."""
-    texts = displayed(_day_parts(as_bytes(whole(column)))[1])
+    texts = displayed(_day_parts(as_bytes(whole(column)))[2])
     evidence: dict[bool, str] = {}
     short_years = []
     for text in texts.filter(pc.match_substring_regex(texts, r"\d\D+\d+\D+\d")).to_pylist():
@@ -194,18 +196,16 @@ def _day(year: int, month: int, day_of_month: int) -> int | None:
     return day if days.EARLIEST <= day <= days.LATEST else ABSURD
 
 
-def _day_parts(raw: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """The distinct texts that stand before a time, and which of them each row has."""
+def _day_parts(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, pa.Array]:
+    """Each row's run, each run's text, and the distinct texts that stand before a time."""
     values = spans(raw)
     runs, starts, ends = (np.empty(len(raw), np.int32) for _ in range(3))
     count = _cut_times(values, runs, starts, ends)
-    starts.flags.writeable = ends.flags.writeable = False
-    codes, firsts = group(Spans(starts[:count], ends[:count], values.data))
+    codes, firsts = group(Spans(read_only(starts[:count]), read_only(ends[:count]), values.data))
     starts, lengths = starts[firsts], ends[firsts] - starts[firsts]
     offsets = np.append(0, lengths.cumsum()).astype(np.int32)
     data = values.data[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])]
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return codes.take(runs), pa.Array.from_buffers(pa.binary(), len(firsts), buffers)
+    return runs, codes, from_buffers(offsets, data, pa.binary())
 
 
 @kernel

@@ -12,7 +12,7 @@ from segmentation.errors import InputError
 from segmentation.jit import inline, kernel
 from segmentation.logs.table import as_bytes
 from segmentation.logs.vocabulary import MISSING
-from segmentation.strings import Spans, same, spans, whole, word
+from segmentation.strings import Spans, from_buffers, lookup, same, spans, whole, word
 from segmentation.transactions import Coded
 
 # Codes below `FIRST_ID` stand for no id, and their values are empty.
@@ -35,17 +35,14 @@ def read_ids(column: pa.Array | pa.ChunkedArray, guests: Sequence[str] = ()) -> 
     """
     column = whole(column)
     if pa.types.is_dictionary(column.type):
-        distinct = read_ids(column.dictionary, guests)
-        positions = (
-            column.indices.fill_null(len(column.dictionary))
-            if column.null_count
-            else column.indices
-        )
-        return Coded(np.append(distinct.codes, np.int32(NO_ID)).take(positions), distinct.values)
+        codes, values = read_ids(column.dictionary, guests)
+        positions = column.indices.cast(pa.int32())
+        positions = positions.fill_null(len(codes)) if column.null_count else positions
+        return Coded(lookup(np.append(codes, np.int32(NO_ID)), positions), values)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         runs, values = _runs(column)
         distinct = read_ids(_number_texts(values), guests)
-        return Coded(distinct.codes.take(runs), distinct.values)
+        return Coded(lookup(distinct.codes, runs), distinct.values)
     raw = as_bytes(column)
     coded, unusual = _tidy(raw, guests)
     return _tidy(_plain(raw, unusual), guests)[0] if unusual.any() else coded
@@ -114,8 +111,7 @@ def _tidy(raw: pa.Array, guests: Sequence[str]) -> tuple[Coded, np.ndarray]:
     offsets = np.zeros(len(raw) + FIRST_ID + 1, np.int32)
     data = np.empty(len(source.data), np.uint8)
     count = _tidy_ascii(source, special, len(MISSING), suspects, codes, unusual, offsets, data)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return Coded(codes, pa.Array.from_buffers(pa.string(), count, buffers)), unusual
+    return Coded(codes, from_buffers(offsets[: count + 1], data, pa.string())), unusual
 
 
 @inline

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.errors import InputError
-from segmentation.jit import kernel
+from segmentation.jit import kernel, read_only
 from segmentation.logs.files import Source
 from segmentation.logs.table import Block, Table
 
@@ -92,8 +92,7 @@ def join_lines(lines: pa.Array) -> pa.Buffer:
 
 
 def count_lines(content: pa.Buffer) -> int:
-    data = np.frombuffer(content, np.uint8)
-    data.flags.writeable = False
+    data = read_only(np.frombuffer(content, np.uint8))
     return _count_inner_line_ends(data) + 1 if len(data) else 0
 
 

@@ -31,6 +31,7 @@ T = TypeVar("T")
 Path = str | os.PathLike[str]
 LogSource = Path | Sequence[Path] | pd.DataFrame | dd.DataFrame
 
+_BATCHED_ROWS = 50_000
 _SAMPLED_TABLES = 8
 _LARGEST_BLOCK = 1 << 30  # Arrow's offsets have 32 bits
 
@@ -57,7 +58,8 @@ class Partition:
                 (r, table.columns[roles[r]], c.type)
                 for r, c in zip(roles, block.columns, strict=True)
             ]
-            key = (table.format, table.furniture, *columns)
+            small = block.rows < _BATCHED_ROWS  # joining large ones costs more than it saves
+            key = (table.format, table.furniture, *columns) if small else piece.number
             alike.setdefault(key, (piece, {}))[1][piece.number] = block
         return [Batch(piece.table, piece.roles, blocks) for piece, blocks in alike.values()]
 

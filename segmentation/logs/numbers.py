@@ -17,7 +17,7 @@ from segmentation.jit import kernel
 from segmentation.logs import vocabulary
 from segmentation.logs.spelling import Unsettled
 from segmentation.logs.table import as_bytes
-from segmentation.strings import Spans, spans, whole
+from segmentation.strings import Spans, lookup, spans, whole
 
 _MAX_SHAPES = 1 << 14
 _MAX_DIGITS = 18
@@ -70,15 +70,17 @@ def read_numbers(
         _require_no_mark(examples, expects_point)
     readings = [_read(example, decimal or ".") for example in examples]
     divisors = np.array([r.divisor if r and r.divisor else np.nan for r in readings] + [np.nan])
-    values = np.divide(digits, divisors.take(shapes), out=digits)
+    values = np.divide(digits, lookup(divisors, shapes), out=digits)
     if one_by_one := [shape for shape, r in enumerate(readings) if r and r.divisor is None]:
         rows = np.flatnonzero(np.isin(shapes, one_by_one))
         distinct = raw.take(rows).dictionary_encode()
         each = [_read(_text(value), decimal or ".") for value in distinct.dictionary.to_pylist()]
         values[rows] = np.array([r.value if r else np.nan for r in each]).take(distinct.indices)
-    junk = np.array([reading is None for reading in readings] + [True]).take(shapes)
+    junk = None
+    if None in readings or len(readings) == _MAX_SHAPES:
+        junk = np.array([reading is None for reading in readings] + [True]).take(shapes)
     symbols = frozenset(reading.symbol for reading in readings if reading) - {"", "\ufffd"}
-    return Numbers(values, junk if junk.any() else None, symbols)
+    return Numbers(values, junk, symbols)
 
 
 def decimal_evidence(column: pa.Array | pa.ChunkedArray) -> Counter[str]:
@@ -133,7 +135,7 @@ def _text(value: bytes | None) -> str:
 
 def _shapes(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Each value's digits, the number of its shape, and an example of each shape."""
-    digits, shapes = np.empty(len(raw)), np.empty(len(raw), np.intp)
+    digits, shapes = np.empty(len(raw)), np.empty(len(raw), np.int16)
     firsts = np.empty(_MAX_SHAPES, np.int64)
     keys, numbers = np.zeros(2 * _MAX_SHAPES, np.uint64), np.empty(2 * _MAX_SHAPES, np.int32)
     count = _split(spans(raw), keys, numbers, digits, shapes, firsts)

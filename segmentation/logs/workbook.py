@@ -64,14 +64,14 @@ def _opened(source: Source) -> Iterator[CalamineWorkbook]:
             )
         file.seek(0)
         try:
-            yield CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            yield CalamineWorkbook.from_filelike(file)
         except CalamineError as error:
             raise InputError(f"{source.name} is not a readable workbook: {error}") from None
 
 
 def _save_as_csv(source: Source, sheet: str, target: IO[bytes]) -> None:
     with _opened(source) as book:
-        cells = book.get_sheet_by_name(sheet)
+        cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
         if cells.height:
             text = io.TextIOWrapper(target, "utf-8", newline="")  # type: ignore[type-var]
             csv.writer(text, lineterminator="\n").writerows(map(_one_line, cells.iter_rows()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from segmentation.customers.aggregate import Customers
 from segmentation.customers.features import COUNTS, Scaling, measure
 from segmentation.errors import InputError
+from segmentation.kmeans.data import on_threads
 from segmentation.kmeans.trials import TRIAL_ROWS, Trial, separate_groups, try_k
 from segmentation.segments.backtest import Backtest
 
@@ -62,15 +64,16 @@ def choose_k(
         return Choice(wanted[0], f"You asked for {wanted[0]} segment{'s' * (wanted[0] > 1)}.")
     most = max(wanted[0], min(wanted[-1], distinct, len(rows) // _CUSTOMERS_PER_SEGMENT))
     blurred = _blurred(customers, scaling, seed)
-    trials = [try_k(rows, k, metric, seed, blurred) for k in range(wanted[0], most + 1)]
     backtest = Backtest.of(customers, scaling.features, TRIAL_ROWS)
-    scores = {}
-    if backtest:
-        scores = {
-            t.k: backtest.score(backtest.labels(t.k, metric, seed))
-            for t in trials
-            if t.k <= len(backtest.rows)
-        }
+
+    def attempt(k: int) -> tuple[Trial, float | None]:
+        testable = backtest and k <= len(backtest.rows)
+        score = backtest.score(backtest.labels(k, metric, seed)) if backtest and testable else None
+        return try_k(rows, k, metric, seed, blurred), score
+
+    attempts = on_threads([partial(attempt, k) for k in range(wanted[0], most + 1)])
+    trials = [trial for trial, _ in attempts]
+    scores = {trial.k: score for trial, score in attempts if score is not None}
     telling = backtest is not None and backtest.is_signal(max(scores.values(), default=0))
     k, reason = _decide(trials, scores if telling else {}, customers.period.horizon)
     return Choice(

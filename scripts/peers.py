@@ -1,0 +1,174 @@
+"""The whole job on other stacks, each as its expert would write it.
+
+    python scripts/peers.py STACK LOG OUT.parquet K
+
+Each reads only the five columns that it needs, with the fastest types that suit the file.
+"""
+
+import sys
+
+import numpy as np
+
+COLUMNS = ["InvoiceNo", "Quantity", "InvoiceDate", "UnitPrice", "CustomerID"]
+FEATURES = ["recency", "frequency", "monetary"]
+
+
+def with_duckdb(log):
+    import duckdb
+
+    csv = f"read_csv('{log}', types = {{InvoiceNo: VARCHAR, UnitPrice: DOUBLE}})"
+    return duckdb.sql(f"""
+        SET enable_progress_bar = false;
+        SET preserve_insertion_order = false;
+        WITH customers AS (
+            SELECT CustomerID AS customer_id,
+                max(InvoiceDate) AS last_seen,
+                max(InvoiceDate) FILTER (Quantity > 0 AND UnitPrice > 0) AS last_purchase,
+                count(DISTINCT InvoiceNo) FILTER (Quantity > 0 AND UnitPrice > 0) AS frequency,
+                sum(Quantity * UnitPrice) AS monetary,
+                count(*) AS lines
+            FROM {f"'{log}'" if log.endswith(".parquet") else csv}
+            WHERE CustomerID IS NOT NULL
+            GROUP BY CustomerID
+        )
+        SELECT customer_id, frequency, monetary, lines,
+            (max(last_seen) OVER ())::DATE - last_purchase::DATE AS recency
+        FROM customers
+    """).to_arrow_table()
+
+
+def with_polars(log):
+    import polars as pl
+
+    if log.endswith(".parquet"):
+        rows = pl.scan_parquet(log)
+    else:
+        types = {"InvoiceNo": pl.String, "UnitPrice": pl.Float64, "InvoiceDate": pl.Datetime}
+        rows = pl.scan_csv(log, schema_overrides=types, infer_schema_length=10_000)
+    amount, day = pl.col("Quantity") * pl.col("UnitPrice"), pl.col("InvoiceDate").dt.date()
+    # Two plain aggregations stream; a distinct count inside one is slower.
+    return (
+        rows.drop_nulls("CustomerID")
+        .with_columns(amount=amount, day=day, bought=pl.when(amount > 0).then(day))
+        .group_by("CustomerID", "InvoiceNo")
+        .agg(pl.max("day", "bought"), pl.sum("amount"), lines=pl.len())
+        .group_by(customer_id="CustomerID")
+        .agg(
+            pl.max("day", "bought"),
+            pl.sum("lines"),
+            frequency=pl.count("bought"),
+            monetary=pl.sum("amount"),
+        )
+        .with_columns(recency=(pl.max("day") - pl.col("bought")).dt.total_days())
+        .drop("day", "bought")
+        .collect(engine="streaming")
+        .to_arrow()
+    )
+
+
+def _aggregate(rows, **split):
+    """The same for pandas and Dask."""
+    rows = rows.dropna(subset=["CustomerID"]).rename(columns={"CustomerID": "customer_id"})
+    rows = rows.assign(amount=rows.Quantity * rows.UnitPrice, day=rows.InvoiceDate.dt.floor("D"))
+    rows = rows.assign(bought=rows.day.where(rows.amount > 0))
+    orders = rows.groupby(["customer_id", "InvoiceNo"], sort=False).agg(
+        day=("day", "max"),
+        bought=("bought", "max"),
+        amount=("amount", "sum"),
+        lines=("amount", "count"),
+        **split,
+    )
+    return (
+        orders.reset_index()
+        .groupby("customer_id", sort=False)
+        .agg(
+            day=("day", "max"),
+            bought=("bought", "max"),
+            frequency=("bought", "count"),
+            monetary=("amount", "sum"),
+            lines=("lines", "sum"),
+            **split,
+        )
+        .reset_index()
+    )
+
+
+def _with_recency(customers):
+    recency = (customers.day.max() - customers.bought).dt.days
+    return customers.assign(recency=recency).drop(columns=["day", "bought"])
+
+
+def with_pandas(log):
+    from glob import glob
+
+    import pandas as pd
+    import pyarrow as pa
+
+    if log.endswith(".parquet"):
+        rows = pd.read_parquet(log, columns=COLUMNS)
+    else:
+        options = {"engine": "pyarrow", "usecols": COLUMNS, "parse_dates": ["InvoiceDate"]}
+        rows = pd.concat(pd.read_csv(path, **options) for path in glob(log))
+        rows["InvoiceNo"] = rows["InvoiceNo"].astype("str")
+    return pa.table(_with_recency(_aggregate(rows.reset_index(drop=True))))
+
+
+def with_scikit_learn(customers, out, k):
+    import pyarrow.parquet as pq
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import silhouette_score
+
+    buyers = customers["frequency"].to_numpy() > 0
+    values = np.column_stack([customers[name].to_numpy()[buyers] for name in FEATURES])
+    logs = np.log1p(values.clip(0))
+    rows = ((logs - logs.mean(axis=0)) / logs.std(axis=0)).astype(np.float32)
+    fits = [KMeans(each, n_init=1, random_state=0).fit(rows) for each in k]
+    if len(fits) > 1:
+        fits.sort(
+            key=lambda fit: -silhouette_score(rows, fit.labels_, sample_size=5_000, random_state=0)
+        )
+    segment = np.full(len(customers), -1)
+    segment[buyers] = fits[0].labels_
+    pq.write_table(customers.append_column("segment", [segment]), out)
+
+
+def with_dask(log, out, k):
+    import dask.array as da
+    import dask.dataframe as dd
+    from dask_ml.cluster import KMeans
+    from dask_ml.preprocessing import StandardScaler
+    from sklearn.metrics import silhouette_score
+
+    if log.endswith(".parquet"):
+        rows = dd.read_parquet(log, columns=COLUMNS, split_row_groups=True)
+    else:
+        types = {"InvoiceNo": "str", "CustomerID": "str", "UnitPrice": "float64"}
+        rows = dd.read_csv(
+            log, usecols=COLUMNS, dtype=types, parse_dates=["InvoiceDate"], date_format="ISO8601"
+        )
+    customers = _with_recency(
+        _aggregate(rows, split_out=4, shuffle_method="tasks").persist()
+    ).persist()
+    buyers = customers[customers.frequency > 0]
+    logs = da.log1p(buyers[FEATURES].astype(float).clip(lower=0).to_dask_array(lengths=True))
+    scaled = StandardScaler().fit_transform(logs).persist()
+    fits = [KMeans(each, random_state=0).fit(scaled) for each in k]
+    if len(fits) > 1:
+        sample = scaled[:5_000].compute()
+        fits.sort(key=lambda fit: -silhouette_score(sample, fit.labels_[:5_000].compute()))
+    labels = dd.from_dask_array(fits[0].labels_, index=buyers.index)
+    idle = customers[customers.frequency == 0].assign(segment=-1)
+    dd.concat([buyers.assign(segment=labels.astype(int)), idle]).to_parquet(
+        out, write_index=False, overwrite=True
+    )
+
+
+AGGREGATORS = {"duckdb": with_duckdb, "polars": with_polars, "pandas": with_pandas}
+
+if __name__ == "__main__":
+    stack, log, out, k = sys.argv[1:]
+    ks = range(2, 11) if k == "auto" else [int(k)]
+    if stack == "dask":
+        with_dask(log, out, ks)
+    else:
+        with_scikit_learn(AGGREGATORS[stack](log), out, ks)

@@ -1,0 +1,45 @@
+"""Two ways out of a local optimum: keep unlike starts alive, and move centres a long way."""
+
+import numpy as np
+
+from segmentation.kmeans.data import Batch
+from segmentation.kmeans.kernels import nearest
+
+_ALIKE = 0.05  # of the mean cost of a row
+
+
+def unlike(centres: np.ndarray, count: int, mean_cost: float, metric: str) -> np.ndarray:
+    """The first `count` starts that differ from those before them.
+
+    A small batch can rank two optima wrongly, so copies of its favourite must not crowd out
+    the other.
+    """
+    kept = [centres[0]]
+    for start in centres[1:]:
+        if len(kept) < count and all(
+            nearest(start, other, metric)[1].max() > _ALIKE * mean_cost for other in kept
+        ):
+            kept.append(start)
+    return np.array(kept)
+
+
+def relocate(
+    centres: np.ndarray, count: int, batch: Batch, metric: str, rng: np.random.Generator
+) -> np.ndarray:
+    """Take the `count` centres that a neighbour would best replace to the costliest clusters."""
+    labels, costs = nearest(batch.rows, centres, metric)
+    weights, k = batch.each_weight(), len(centres)
+    sizes = np.bincount(labels, weights, k)
+    squares = (centres**2).sum(axis=1)
+    loss = sizes[:, None] * (squares[:, None] + squares - 2 * centres @ centres.T)
+    np.fill_diagonal(loss, np.inf)
+    moved = centres.copy()
+    for costly in np.argsort(-np.bincount(labels, weights * costs, k))[:count]:
+        members = np.flatnonzero(labels == costly)
+        loss[costly] = np.inf
+        spare, neighbour = np.unravel_index(loss.argmin(), loss.shape)
+        if len(members) and np.isfinite(loss[spare, neighbour]):
+            loss[[spare, neighbour]] = loss[:, spare] = np.inf
+            nudge = (batch.rows[rng.choice(members)] - centres[costly]) / 10
+            moved[spare], moved[costly] = centres[costly] + nudge, centres[costly] - nudge
+    return moved
