@@ -3,29 +3,21 @@
 import logging
 import os
 import tempfile
-import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
 from dask.utils import format_bytes, parse_bytes
 
 from segmentation.errors import InputError, redact
-from segmentation.sizing import MEMORY_LIMIT, Resources, active_client, available_memory
+from segmentation.readiness import PATIENCE, require_ready
+from segmentation.sizing import MEMORY_LIMIT, Resources, available_memory
 
-_PATIENCE = 5  # seconds, for a scheduler to answer and for its first worker to appear
 _SMALLEST_WORKER = 512 << 20  # half of which goes on imports
-_PACKAGES = ("segmentation", "dask", "distributed", "pandas", "pyarrow", "numpy", "numba")
-_CHECKED: weakref.WeakSet[Any] = weakref.WeakSet()
-
-
-class Input(Protocol):
-    name: str
-
-    def require_unchanged(self) -> None: ...
+_LEAVE_CTRL_C_TO_THE_CLIENT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @dataclass
@@ -61,7 +53,8 @@ def connect(
         return
     if scheduler not in ("auto", "threads", "local"):
         raise InputError(
-            f"--scheduler takes auto, threads, local, tcp://… or tls://…, not {redact(scheduler)!r}."
+            f"--scheduler takes auto, threads, local, tcp://… or tls://…, "
+            f"not {redact(scheduler)!r}."
         )
     limit = _parse_limit(memory_limit)
     threads = workers or CPU_COUNT
@@ -128,11 +121,12 @@ def _local(workers: int | None, limit: int | None) -> Iterator[Connection]:
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address=None,
             local_directory=spill,
+            scheduler_kwargs={"local_directory": spill},
+            preload=[_LEAVE_CTRL_C_TO_THE_CLIENT],
             silence_logs=logging.CRITICAL + 1,
             env={"ARROW_DEFAULT_MEMORY_POOL": "system"},  # which hands freed memory back
         )
         client = stack.enter_context(Client(stack.enter_context(cluster)))
-        _CHECKED.add(client)
         yield Connection(
             f"{workers} local worker{'s' * (workers > 1)} of {format_bytes(limit)}",
             _dashboard(client),
@@ -154,88 +148,17 @@ def _remote(
         try:
             security = Security(require_encryption=True, **given) if given else None
             client = Client(
-                address, scheduler_file=scheduler_file, security=security, timeout=_PATIENCE
+                address, scheduler_file=scheduler_file, security=security, timeout=PATIENCE
             )
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
-                f"No Dask scheduler answered at {name}: {redact(str(error.__cause__ or error))}. Check the "
-                "address and, for tls://, --tls-ca-file, --tls-cert and --tls-key."
+                f"No Dask scheduler answered at {name}: {redact(str(error.__cause__ or error))}. "
+                "Check the address and, for tls://, --tls-ca-file, --tls-cert and --tls-key."
             ) from None
         with client:  # closing a client releases its data and leaves the cluster running
             require_ready([])
             count = len(client.nthreads())
             yield Connection(f"{count} worker{'s' * (count > 1)} at {name}", _dashboard(client))
-
-
-def require_ready(inputs: Sequence[Input]) -> None:
-    """Refuse a cluster that has no workers, other versions than ours, or no sight of `inputs`."""
-    client = active_client()
-    if client is None:
-        return
-    if client not in _CHECKED:
-        try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-        except TimeoutError:
-            raise InputError(
-                "The cluster has no workers. Start some with `dask worker ADDRESS`."
-            ) from None
-        _require_versions(client)
-        _CHECKED.add(client)
-    if unseen := unseen_input(inputs):
-        raise InputError(
-            f"{unseen} Put the input on storage that every worker can read, at the same path or "
-            "URL, or use --scheduler local."
-        )
-
-
-def unseen_input(inputs: Sequence[Input]) -> str | None:
-    """A sentence on the first input that some worker cannot see as we do."""
-    client = active_client()
-    probes = list(inputs[:: len(inputs) // 8 + 1])
-    answers = client.run(_first_unseen, probes) if client and probes else {}
-    return next(
-        (f"Worker {worker} cannot see {name}." for worker, name in answers.items() if name), None
-    )
-
-
-def _first_unseen(inputs: Sequence[Input]) -> str | None:
-    for each in inputs:
-        try:
-            each.require_unchanged()
-        except Exception:  # each storage library has its own exceptions
-            return each.name
-    return None
-
-
-def _require_versions(client: Any) -> None:
-    def versions(packages: Sequence[str] = _PACKAGES) -> dict[str, str | None]:
-        # Nested, so that it travels by value to machines that lack this package.
-        import importlib
-        import sys
-
-        found: dict[str, str | None] = {"python": "{}.{}".format(*sys.version_info)}
-        for package in packages:
-            try:
-                version = importlib.import_module(package).__version__
-                found[package] = (
-                    version if package == "segmentation" else ".".join(version.split(".")[:2])
-                )
-            except (ImportError, AttributeError):
-                found[package] = None
-        return found
-
-    ours = versions()
-    machines = {"The scheduler": client.run_on_scheduler(versions)}
-    machines |= {f"Worker {address}": found for address, found in client.run(versions).items()}
-    for machine, theirs in machines.items():
-        if wrong := [name for name in ours if theirs[name] != ours[name]]:
-            has = ", ".join(
-                f"{name} {theirs[name]}" if theirs[name] else f"no {name}" for name in wrong
-            )
-            needs = ", ".join(f"{name} {ours[name]}" for name in wrong)
-            raise InputError(
-                f"{machine} has {has}. Install {needs} on the scheduler and every worker, and restart them."
-            )
 
 
 def _dashboard(client: Any) -> str | None:

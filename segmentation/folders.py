@@ -133,8 +133,8 @@ class Folder:
         )
         for name in sorted(earlier, key=lambda name: name != _WRITTEN_LAST):
             self._remove(f"{self.path}/{name}")
-        for name in sorted(arriving, key=lambda name: name == _WRITTEN_LAST):
-            self.fs.mv(f"{staging.path}/{name}", f"{self.path}/{name}", recursive=True)
+        for name in sorted(staging.files, key=lambda name: name == _WRITTEN_LAST):
+            self._move(staging, name)
         manifest = Manifest.read(self.fs, self.path)
         if manifest.moving.pop(job, None) != staging.path[-32:]:
             # Object stores have no locks. Spoiling the mark makes the other run fail as well.
@@ -147,9 +147,18 @@ class Folder:
     def _record(self, staging: "Staging", files: dict[str, str], moving: dict[str, str]) -> None:
         content = json.dumps({"files": files, "moving": moving}, sort_keys=True).encode()
         self.fs.pipe_file(f"{staging.path}/{MANIFEST}", content)
-        self.fs.mv(f"{staging.path}/{MANIFEST}", f"{self.path}/{MANIFEST}")
+        self._move(staging, MANIFEST)
+
+    def _move(self, staging: "Staging", name: str) -> None:
+        source, target = f"{staging.path}/{name}", f"{self.path}/{name}"
+        if isinstance(self.fs, LocalFileSystem):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(source, target)
+        else:  # object stores cannot rename, and the staged files are removed afterwards
+            self.fs.cp_file(source, target)
 
     def _remove(self, path: str) -> None:
+        self.fs.invalidate_cache()
         with suppress(FileNotFoundError):
             self.fs.rm(path, recursive=True)
 
@@ -159,11 +168,16 @@ class Staging:
 
     def __init__(self, fs: Any, path: str) -> None:
         self.fs, self.path = fs, path
-        self.names: set[str] = set()
+        self.files: list[str] = []
+
+    @property
+    def names(self) -> set[str]:
+        """The files and folders at the top."""
+        return {file.partition("/")[0] for file in self.files}
 
     def open(self, name: str) -> IO[bytes]:
         """`name` may lie one folder down."""
-        self.names.add(name.partition("/")[0])
+        self.files.append(name)
         path = f"{self.path}/{name}"
         if isinstance(self.fs, LocalFileSystem):
             os.makedirs(os.path.dirname(path), exist_ok=True)

@@ -12,6 +12,8 @@ import numpy as np
 from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
+int64: Any = numba.int64  # widens an index inside a kernel
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
 class _LightCache(FunctionCache):
@@ -28,15 +30,15 @@ def kernel(function: F) -> F:
 
     Hand Dask a plain function that calls the kernel: a pickled kernel loses its cache.
     """
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    compiled: Any = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled._cache = _LightCache(function)
     return cast(F, compiled)
 
 
-def inline(function: F) -> F:
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper for kernels, compiled into each caller so that it costs no call."""
-    return cast(F, numba.njit(function, forceinline=True, error_model="numpy", _nrt=False))
+    return numba.njit(function, forceinline=True, **_OPTIONS)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from datetime import date
 from typing import Any
 
 from segmentation import days
-from segmentation.cluster import require_ready
 from segmentation.customers.aggregate import Customers
 from segmentation.customers.features import DEFAULT_FEATURES, Scaling, parse_features
 from segmentation.errors import InputError
@@ -14,6 +13,7 @@ from segmentation.jobs.inheriting import meaning_of, open_like
 from segmentation.jobs.runs import Path, Previous, load_model
 from segmentation.jobs.scanning import require_usable, scan
 from segmentation.logs.log import Log, LogSource
+from segmentation.readiness import require_ready
 from segmentation.result import Fitted, Result
 from segmentation.segments.choice import choose_k, parse_k
 from segmentation.segments.fitting import Method, fit_customers
@@ -92,9 +92,9 @@ def assign(
     customers = _read(log, as_of, model.span_days, progress)
     if customers.span < _SHORTEST_SHARE_OF_SPAN * model.span_days:
         raise InputError(
-            f"The log covers {customers.span:,} days, and the model was fitted on {model.span_days:,}. "
-            "Orders and spend are totals over that time, so everyone would look smaller than they "
-            "are. Give a longer log, or fit a new model with `segmentation run`."
+            f"The log covers {customers.span:,} days, and the model was fitted on "
+            f"{model.span_days:,}. Orders and spend are totals over that time, so everyone would "
+            "look smaller than they are. Give a longer log, or fit a new model."
         )
     progress("Assigning segments")
     clustering = Clustering(model.scaling, model.centres, model.metric)

@@ -13,7 +13,6 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from segmentation import __version__, days
-from segmentation.cluster import unseen_input
 from segmentation.customers.aggregate import Customers
 from segmentation.folders import RUN, Folder
 from segmentation.jobs import comparison, writing
@@ -22,6 +21,7 @@ from segmentation.jobs.runs import SUMMARY_FORMAT, Path, Previous
 from segmentation.jobs.stored import open_customers
 from segmentation.kmeans.fitting import Round
 from segmentation.logs.log import Log
+from segmentation.readiness import unseen_input
 from segmentation.segments import evidence, tables
 from segmentation.segments.choice import AUTO, Choice, choose_k
 from segmentation.segments.fitting import Method
@@ -42,7 +42,7 @@ class Fitted(NamedTuple):
 
 @dataclass(repr=False)
 class Result:
-    """The customers stay on the threads or cluster that computed them, so save before closing it."""
+    """The customers stay on the cluster that computed them, if any: save before closing it."""
 
     model: Model
     _log: Log
@@ -59,7 +59,7 @@ class Result:
         empty = self._customers.sample.iloc[:0].assign(customer_id=pd.Series(dtype="str"))
         meta = tables.customer_frame(self._table(empty, np.zeros(0, np.int16)))
         frames = map(dask.delayed(tables.customer_frame), self._tables())
-        return dd.from_delayed(list(frames), meta, verify_meta=False)
+        return dd.from_delayed(list(frames), meta)
 
     @property
     def segments(self) -> pd.DataFrame:
@@ -80,7 +80,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
         customers, fitted = self._customers, self._fitted
-        summary = {
+        summary: dict[str, Any] = {
             "format": SUMMARY_FORMAT,
             "version": __version__,
             "as_of": days.to_date(customers.as_of).isoformat(),

@@ -90,7 +90,7 @@ def join(
     address = dask.delayed(partial(_address, shuffle, key))
     packed = [address(table, side) for side, tables in enumerate((left, right)) for table in tables]
     with keeping_objects():
-        parcels = dd.from_delayed(packed, shuffle.no_parcels().assign(side=0), verify_meta=False)
+        parcels = dd.from_delayed(packed, shuffle.no_parcels().assign(side=0))
     return list(map(dask.delayed(partial(_meet, combine)), shuffle.deliver(parcels)))
 
 

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 
 from segmentation.jit import inline, kernel, read_only
 
+_intrinsic: Any = intrinsic
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -90,7 +91,7 @@ def _word_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [args[1]]), ir.IntType(64).as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def _load_word(_context: Any, data: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_word_address(context, builder, signature, args), align=1)
@@ -98,7 +99,7 @@ def _load_word(_context: Any, data: Any, at: Any) -> Any:
     return types.uint64(data, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _store_word(_context: Any, data: Any, at: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _word_address(context, builder, signature, args), align=1)

@@ -24,10 +24,10 @@ class Planted(NamedTuple):
 
 
 PLANTED = (
-    Planted("Champions", 10, 22, (0, 1), 9),
-    Planted("Loyal", 20, 7, (0, 1), 3),
-    Planted("New", 15, 2, (0.93, 1), 2),
-    Planted("At risk", 20, 7, (0, 0.72), 4),
+    Planted("Champions", 10, 40, (0, 1), 9),
+    Planted("Loyal", 20, 14, (0, 1), 2.5),
+    Planted("New", 15, 1.6, (0.93, 1), 2),
+    Planted("At risk", 20, 8, (0, 0.75), 4),
     Planted("Lost", 35, 1.6, (0, 0.35), 1.3),
 )
 _FIRST_ID = 10_000
@@ -76,7 +76,7 @@ def generate(
 ) -> None:
     """Write `rows` rows in date order, as Parquet if `out` ends in .parquet and otherwise as CSV.
 
-    `customers` is the size of the pool that orders are drawn from: by default a sixth of the orders.
+    `customers` is the pool that orders are drawn from: by default a tenth of the orders.
     """
     if rows < 1 or lines_per_order < 1 or seed < 0 or (customers is not None and customers < 1):
         raise InputError(
@@ -85,7 +85,7 @@ def generate(
     fs, path = filesystem(os.fspath(out))
     if fs.isdir(path) or (fs.exists(path) and not overwrite):
         raise InputError(f"{redact(os.fspath(out))} exists. Name a new file, or add --overwrite.")
-    hundreds = max(1, round((customers or rows / lines_per_order / 6) / 100))
+    hundreds = max(1, round((customers or rows / lines_per_order / 10) / 100))
     chunks = _chunks(rows, hundreds, lines_per_order, np.random.default_rng(seed))
     folder, _, name = path.rpartition("/")
     partial = f"{folder}/.{name}.partial"

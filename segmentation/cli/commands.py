@@ -220,7 +220,7 @@ def export(run: str, out: str, **chosen: Any) -> None:
     "--out", metavar="PATH", required=True, help="A .csv, .csv.gz, .csv.zst or .parquet file."
 )
 @click.option(
-    "--customers", metavar="N", type=int, help="About how many. Default: a sixth of the orders."
+    "--customers", metavar="N", type=int, help="About how many. Default: a tenth of the orders."
 )
 @click.option("--lines-per-order", metavar="N", type=float, help="On average. Default: 3.")
 @click.option("--seed", metavar="N", type=int, help="Default: 0.")

@@ -41,7 +41,7 @@ def show_run(summary: Summary) -> None:
         )
         for row in summary["segments"]
     ]
-    title = f"{summary['customers']:,} customers and {summary['orders']:,} orders, as of {summary['as_of']}"
+    title = f"{_counts(summary)}, as of {summary['as_of']}"
     _table(
         title,
         [">#", "Segment", ">Customers", ">Share", ">Revenue", ">Days ago", ">Orders", ">Spend"],
@@ -79,9 +79,7 @@ def show_inspection(findings: Summary) -> None:
     for line in describe_layouts(findings):
         _say(line)
     if findings["first_date"]:
-        _say(
-            f"{findings['customers']:,} customers and {findings['orders']:,} orders, from {findings['first_date']} to {findings['last_date']}."
-        )
+        _say(f"{_counts(findings)}, from {findings['first_date']} to {findings['last_date']}.")
     if findings["ledger"]:
         _ledger(findings["ledger"])
     for problem in findings["problems"]:
@@ -112,6 +110,10 @@ def show_audiences(summary: Summary) -> None:
         for a in summary["audiences"]
     ]
     _table("Audiences", ["Segment", "File", ">Customers", ">Without contact"], rows)
+
+
+def _counts(summary: Summary) -> str:
+    return f"{summary['customers']:,} customers and {summary['orders']:,} orders"
 
 
 def _ledger(ledger: Summary) -> None:

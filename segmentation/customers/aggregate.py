@@ -4,7 +4,7 @@ import pickle
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dask
 import dask.dataframe as dd
@@ -13,12 +13,12 @@ import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
 
-from segmentation.shuffle import Shuffle, keeping_objects, unpack
 from segmentation.customers import combine
 from segmentation.customers.ledger import Ledger
 from segmentation.customers.orders import Rows, settle_orders
 from segmentation.customers.plan import Period, Plan
 from segmentation.customers.totals import drop_echoed_refunds, total_customers
+from segmentation.shuffle import Shuffle, keeping_objects, unpack
 from segmentation.sizing import Resources
 from segmentation.strings import hashes
 from segmentation.transactions import Notes, Scannable
@@ -46,7 +46,7 @@ class Customers:
     """
 
     plan: Plan
-    buckets: list[Delayed]  # each a (customers, purchases, tally)
+    buckets: list[Any]  # Delayed: each a (customers, purchases, tally)
     tallies: list[Tally]
 
     def __post_init__(self) -> None:
@@ -112,7 +112,7 @@ def _aggregate(log: Scannable, plan: Plan) -> Customers:
         delivered = plan.shuffle.deliver(log.map(partial(combine.combine, plan), meta))
         if plan.spread:
             condensed = list(map(dask.delayed(partial(_condense, plan)), delivered))
-            delivered = plan.shuffle.deliver(dd.from_delayed(condensed, meta, verify_meta=False))
+            delivered = plan.shuffle.deliver(dd.from_delayed(condensed, meta))
     buckets = dask.persist(*map(dask.delayed(partial(_finish, plan)), delivered))
     tallies = dask.compute(*map(dask.delayed(itemgetter(2)), buckets))
     return Customers(plan, list(buckets), list(tallies))

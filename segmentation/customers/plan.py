@@ -34,7 +34,7 @@ class Period:
 
     @property
     def horizon(self) -> int:
-        """The days held back for the back-test: a third of a short log, none of a very short one."""
+        """Days held back for the back-test: a third of a short log, none of a very short one."""
         third = (self.last - self.first + 1) // 3
         return min(HORIZON, third) if third >= _SHORTEST_HORIZON else 0
 

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from dask.delayed import Delayed
 
 from segmentation import shuffle
-from segmentation.cluster import require_ready
 from segmentation.errors import InputError
 from segmentation.folders import Folder, Staging
 from segmentation.jobs import writing
@@ -27,10 +26,12 @@ from segmentation.jobs.contacts import (
 from segmentation.jobs.runs import Path, Run
 from segmentation.jobs.stored import stored_customers
 from segmentation.logs import ids, vocabulary
-from segmentation.logs.log import Log, Partition
+from segmentation.logs.log import Log
 from segmentation.logs.options import ReadOptions
+from segmentation.logs.partitions import Partition
 from segmentation.logs.roles import locate
 from segmentation.logs.table import Table, displayed
+from segmentation.readiness import require_ready
 from segmentation.segments.model import NO_PURCHASES
 from segmentation.strings import whole
 
@@ -171,7 +172,8 @@ def _contact_columns(log: Log, table: Table, given: dict[str, str | None]) -> di
         )
         if len(candidates[kind]) > 1 or (named and not candidates[kind]):
             raise InputError(
-                f"{table.name}: choose the {kind} column with --{kind}. The columns are {table.columns}."
+                f"{table.name}: choose the {kind} column with --{kind}. "
+                f"The columns are {table.columns}."
             )
     columns = {
         role: found[0] for role, found in candidates.items() if found and found[0] is not None

@@ -3,12 +3,12 @@
 from typing import Any
 
 from segmentation import days
-from segmentation.cluster import require_ready
 from segmentation.errors import InputError
 from segmentation.jobs.scanning import require_usable, scan
 from segmentation.logs.dataframe import open_log
 from segmentation.logs.log import Log, LogSource
 from segmentation.logs.survey import first_rows, survey
+from segmentation.readiness import require_ready
 
 
 def inspect(source: LogSource | Log, *, as_of: str | None = None, **options: Any) -> dict[str, Any]:

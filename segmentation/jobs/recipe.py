@@ -26,7 +26,8 @@ def command_line(log: Log, as_of: int | None, model_options: dict[str, Any]) -> 
         "assign" if "model" in model_options else "run",
         *map(redact, log.paths),
     ]
-    options = log.options.given() | {"as_of": as_of and days.to_date(as_of)}
+    options = log.options.given()
+    options["as_of"] = as_of and days.to_date(as_of)
     options |= {
         name: value for name, value in model_options.items() if value != _DEFAULTS.get(name)
     }

@@ -44,37 +44,45 @@ def scan(log: Log, as_of: int | None = None, span: int | None = None) -> Custome
 
 
 def require_usable(log: Log, customers: Customers) -> None:
-    ledger, notes = customers.ledger, customers.notes
-    name = log.tables[0].name + (" and the other files" if len(log.tables) > 1 else "")
-    if ledger.too_much_is_unreadable:
-        examples = log.rejected_rows(notes).head(_EXAMPLES_SHOWN)
-        shown = "".join(
-            f"\n  {file}{f':{position}' if position else ''}: {reason.replace('_', ' ')}: {text[:160]}"
-            for file, position, reason, text in examples.itertuples(index=False)
-        )
-        raise InputError(
-            f"{name}: {ledger.unreadable:,} of {ledger.rows.total():,} rows are unreadable, which is "
-            f"more than {MAX_UNREADABLE_SHARE:.0%}. Check {_REMEDIES[examples['reason'].iloc[0]]}.{shown}"
-        )
-    if len(notes.currencies) > 1:
-        column = next(
-            layout["columns"]["currency"]
-            for layout in log.layouts()
-            if "currency" in layout["columns"]
-        )
-        raise InputError(
-            f"{name}: column {column!r} has several currencies ({', '.join(sorted(notes.currencies))}), which "
-            f'cannot be added up. Keep one with --where "{column}={min(notes.currencies)}".'
-        )
-    if len(notes.symbols) > 1:
-        raise InputError(
-            f"{name}: the amounts are in several currencies ({', '.join(sorted(notes.symbols))}), which "
-            "cannot be added up. Keep the rows of one with --where COLUMN=VALUE."
-        )
-    if not customers.buyers:
-        dropped = ledger.to_dict()["dropped"].items()
-        causes = [f"{line['rows']:,} {reason.replace('_', ' ')}" for reason, line in dropped]
-        causes += ["no kept row has a positive amount"] * bool(customers.count)
-        raise InputError(
-            f"{name}: no usable rows among {ledger.rows.total():,} ({', '.join(causes) or 'only a header'})."
-        )
+    if problem := _unreadable(log, customers) or _currencies(log, customers) or _empty(customers):
+        others = " and the other files" if len(log.tables) > 1 else ""
+        raise InputError(f"{log.tables[0].name}{others}: {problem}")
+
+
+def _unreadable(log: Log, customers: Customers) -> str | None:
+    ledger = customers.ledger
+    if not ledger.too_much_is_unreadable:
+        return None
+    examples = log.rejected_rows(customers.notes).head(_EXAMPLES_SHOWN)
+    lines = [
+        f"{ledger.unreadable:,} of {ledger.rows.total():,} rows are unreadable, which is more "
+        f"than {MAX_UNREADABLE_SHARE:.0%}. Check {_REMEDIES[examples['reason'].iloc[0]]}."
+    ]
+    for file, position, reason, text in examples.itertuples(index=False):
+        place = f"{file}:{position}" if position else file
+        lines.append(f"  {place}: {reason.replace('_', ' ')}: {text[:160]}")
+    return "\n".join(lines)
+
+
+def _currencies(log: Log, customers: Customers) -> str | None:
+    found = sorted(customers.notes.currencies or customers.notes.symbols)
+    if len(found) < 2:
+        return None
+    column = next(filter(None, (each["columns"].get("currency") for each in log.layouts())), None)
+    example = f"{column}={found[0]}" if column else "COLUMN=VALUE"
+    return (
+        f"the amounts are in several currencies ({', '.join(found)}), which cannot be added up. "
+        f'Keep the rows of one with --where "{example}".'
+    )
+
+
+def _empty(customers: Customers) -> str | None:
+    if customers.buyers:
+        return None
+    ledger = customers.ledger.to_dict()
+    causes = [
+        f"{line['rows']:,} {why.replace('_', ' ')}" for why, line in ledger["dropped"].items()
+    ]
+    if customers.count:
+        causes.append("no kept row has a positive amount")
+    return f"no usable rows among {ledger['rows_read']:,} ({', '.join(causes) or 'only a header'})."

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dask.delayed import Delayed
 
-from segmentation.cluster import require_ready
 from segmentation.errors import InputError
 from segmentation.jobs.runs import Run
 from segmentation.jobs.writing import unescape
-from segmentation.logs.log import Log, Partition
+from segmentation.logs.log import Log
 from segmentation.logs.options import ReadOptions
+from segmentation.logs.partitions import Partition
 from segmentation.logs.table import is_text
+from segmentation.readiness import require_ready
 
 _TYPES = {"customer_id": pa.string(), "segment": pa.int32()}
 

@@ -45,7 +45,7 @@ def write_table(staging: Staging, stem: str, parts: Sequence[Delayed], format: s
 
 
 def in_turn(tasks: Sequence[Delayed], heavy: bool = False) -> Iterator[Any]:
-    """The results in order, computed a few at a time. Inputs that they share should be persisted."""
+    """The results in order, computed a few at a time. Persist any inputs that they share."""
     step = min(Resources.current().threads * (1 if heavy else 4), _PARTS_IN_FLIGHT)
     for start in range(0, len(tasks), step):
         yield from dask.compute(*tasks[start : start + step])

@@ -73,7 +73,7 @@ class Blocks:
 
     def sums(self, centres: np.ndarray, metric: str) -> Sums:
         parts = self.map(partial(cluster_sums, centres=centres, metric=metric))
-        return parts[0] if len(parts) == 1 else Sums(*map(sum, zip(*parts, strict=True)))
+        return parts[0] if len(parts) == 1 else Sums(*map(np.add.reduce, zip(*parts, strict=True)))
 
     def take(self, positions: np.ndarray) -> Batch:
         """The rows at sorted `positions`."""

@@ -89,7 +89,7 @@ class MiniBatchKMeans(
             raise ValueError(f"n_samples={len(data)} should be >= n_clusters={k}.")
         found = fit(data, k, settings, self._rng())
         self._keep(X, found.centres, found.inertia, found.weights)
-        self.n_iter_ = max(1, sum(each.iterations for each in found.rounds))
+        self.n_iter_ = max(1, sum(len(each.costs) - 1 for each in found.rounds))
         if (used := np.count_nonzero(found.weights)) < k:
             message = f"Found {used} distinct clusters, fewer than n_clusters={k}: rows repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -181,7 +181,7 @@ class MiniBatchKMeans(
                 raise ValueError(f"init has shape {init.shape}, but the centres need {shape}.")
         elif init not in ("k-means++", "random"):
             raise ValueError(f"init must be 'k-means++', 'random' or centres, not {init!r}.")
-        return Settings(self.metric, init, starts, self.batch_size, self.max_iter, self.tol)  # type: ignore[arg-type]
+        return Settings(self.metric, init, starts, self.batch_size, self.max_iter, self.tol)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

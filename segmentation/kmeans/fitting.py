@@ -44,8 +44,7 @@ class Settings:
 class Round(NamedTuple):
     rows: int
     starts: int
-    iterations: int
-    mean_cost: float
+    costs: list[float]  # the best start's inertia per row, before each step and after the last
 
 
 class Fit(NamedTuple):
@@ -66,8 +65,8 @@ def fit(data: Blocks, k: int, settings: Settings, rng: np.random.Generator) -> F
     rounds: list[Round] = []
 
     def compete(step: Step, centres: np.ndarray, rows: int, tol: float, max_iter: int) -> Outcome:
-        outcome, iterations = _descend(step, centres, tol, max_iter)
-        rounds.append(Round(rows, len(centres), iterations, float(outcome.inertia[0]) / len(data)))
+        outcome, descent = _descend(step, centres, tol, max_iter)
+        rounds.append(Round(rows, len(centres), [inertia / len(data) for inertia in descent]))
         return outcome
 
     while True:
@@ -105,28 +104,35 @@ def _seed(batch: Batch, k: int, settings: Settings, rng: np.random.Generator) ->
     return seeding.plus_plus(batch, k, starts, settings.metric, rng)
 
 
-def _descend(step: Step, centres: np.ndarray, tol: float, max_iter: int) -> tuple[Outcome, int]:
-    """Step each start until it gains less than `tol` of its inertia. The best comes first."""
+def _descend(
+    step: Step, centres: np.ndarray, tol: float, max_iter: int
+) -> tuple[Outcome, list[float]]:
+    """Step each start until it gains less than `tol` of its inertia.
+
+    Gives the starts from best to worst, and the inertia of the best along its way.
+    """
     centres, weights = centres.copy(), np.empty(centres.shape[:2])
     inertia = np.full(len(centres), np.inf)
-    active = np.arange(len(centres))
+    active, history = np.arange(len(centres)), []
     for iteration in range(max_iter + 1):
         improved, current, weights[active] = step(centres[active])
         gaining = inertia[active] - current > tol * current
         inertia[active] = current
+        history.append(dict(zip(active.tolist(), current.tolist(), strict=True)))
         active = active[gaining]
         if not len(active) or iteration == max_iter:
             break
         centres[active] = improved[gaining]
     order = np.argsort(inertia, kind="stable")
-    return Outcome(centres[order], inertia[order], weights[order]), iteration
+    descent = [seen[order[0]] for seen in history if order[0] in seen]
+    return Outcome(centres[order], inertia[order], weights[order]), descent
 
 
 def _relocated(
     best: Outcome, step: Step, batch: Batch, settings: Settings, rng: np.random.Generator
 ) -> Outcome:
     """With many clusters every start misplaces a few centres. Move those while that helps."""
-    count = best.centres.shape[1] // _CENTRES_PER_MOVE
+    count = (best.centres.shape[1] + 8) // _CENTRES_PER_MOVE
     while count:
         moved = moves.relocate(best.centres[0], count, batch, settings.metric, rng)
         tried, _ = _descend(step, moved[None], settings.tol, settings.max_iter)

@@ -10,7 +10,7 @@ from segmentation.kmeans.data import Batch, Blocks
 
 
 def dask_rows(data: Any) -> tuple[Any, Any]:
-    """A Dask array or frame as a lazy array with whole rows in its blocks, and an empty likeness."""
+    """A lazy array with whole rows in its blocks, and an empty likeness of `data`."""
     is_frame = hasattr(data, "columns")
     if data.ndim != 2:
         raise ValueError(f"Expected 2D data, got {data.ndim}D.")

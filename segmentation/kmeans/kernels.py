@@ -49,7 +49,7 @@ def cluster_sums(
 
 
 def nearest(rows: np.ndarray, centres: np.ndarray, metric: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest centre, the first on a tie, and its cost: squared or Manhattan distance."""
+    """Each row's nearest centre (the first on a tie) and cost (squared or Manhattan distance)."""
     labels, costs = np.empty(len(rows), np.int32), np.empty(len(rows), rows.dtype)
     _run(rows, None, centres[None], metric, np.empty((0, 0, 0)), np.empty(0), labels, costs)
     return labels, costs
@@ -86,7 +86,8 @@ def _run(
     tile = _Tile(
         np.zeros((centres.shape[2], _TILE), rows.dtype),
         np.zeros((_TILE, sums.shape[2])),
-        *np.empty((2, _TILE), rows.dtype),
+        np.empty(_TILE, rows.dtype),
+        np.empty(_TILE, rows.dtype),
         np.empty(_TILE, np.uint32),
     )
     _assign(rows, weights, centres, metric == "manhattan", tile, sums, inertia, labels, costs)

@@ -11,7 +11,7 @@ from segmentation.kmeans.kernels import nearest
 
 TRIAL_ROWS = 16_384
 _SILHOUETTE_ROWS = 2_000
-_RESAMPLES = 4
+_RESAMPLES = 8
 _RESAMPLE_ROWS = 2_048
 _SEPARATE_SILHOUETTE = 0.4
 
@@ -54,7 +54,7 @@ def try_k(
 
 
 def separate_groups(trials: Sequence[Trial]) -> int | None:
-    """The number of groups, if the rows really fall into some. Any larger k would cut one in two."""
+    """The number of groups, if the rows fall into some. Any larger k would cut one in two."""
     return max((trial.k for trial in trials if trial.separate), default=None)
 
 

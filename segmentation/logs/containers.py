@@ -97,7 +97,8 @@ def _zip_members(source: Source) -> list[str]:
 def _extract(source: Source, member: str, target: IO[bytes]) -> None:
     with source.open() as file:
         try:
-            shutil.copyfileobj(zipfile.ZipFile(file).open(member), target, _CHUNK)
+            with zipfile.ZipFile(file) as archive, archive.open(member) as content:
+                shutil.copyfileobj(content, target, _CHUNK)
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
             raise _damaged(source, error) from None
 

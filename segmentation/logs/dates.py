@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from segmentation import days
 from segmentation.errors import InputError
-from segmentation.jit import kernel, read_only
+from segmentation.jit import int64, kernel, read_only
 from segmentation.logs import vocabulary
 from segmentation.logs.numbers import read_numbers
 from segmentation.logs.spelling import Spelling, Unsettled
@@ -25,7 +25,10 @@ BLANK, UNREADABLE, ABSURD = -(2**31), -(2**31) + 1, -(2**31) + 2
 
 _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _SERIAL_OF_1970 = 25_569
-_TIME = r"(?i)T?\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\.?)?( ?(?-i:Z|[A-Z]{3,4}\b))?( ?[-+]\d\d:?(\d\d)?)?"
+_TIME = (
+    r"(?i)T?\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\.?)?"
+    r"( ?(?-i:Z|[A-Z]{3,4}\b))?( ?[-+]\d\d:?(\d\d)?)?"
+)
 _TIME_FORMAT = re.compile(r"[ T,]*(%[HI]:%M.*|%[TRX].*)")
 _TOKENS = re.compile(r"\d+|[^\W\d]+")
 _FILLER = {"st", "nd", "rd", "th", "of", "at", "t"}
@@ -65,6 +68,7 @@ def read_days(column: pa.Array | pa.ChunkedArray, spelling: Spelling) -> np.ndar
 def day_order_evidence(column: pa.Array | pa.ChunkedArray) -> dict[bool, str]:
     """An example of a date that can only be day first (True), and of one that cannot (False)."""
     texts = displayed(_day_parts(as_bytes(whole(column)))[2])
+    texts = displayed(pc.replace_substring_regex(texts, _TIME, " ").unique())
     evidence: dict[bool, str] = {}
     short_years = []
     for text in texts.filter(pc.match_substring_regex(texts, r"\d\D+\d+\D+\d")).to_pylist():
@@ -216,7 +220,7 @@ def _cut_times(
     starts, ends, data = values
     count = length = previous = 0
     for row in range(len(runs)):
-        start, end = np.int64(starts[row]), np.int64(ends[row])
+        start, end = int64(starts[row]), int64(ends[row])
         # Usually this row's time starts where the last one's did.
         cut = start + length
         if not (cut + 2 < end and data[cut + 2] == 58 and data[cut] > 47 and length):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.errors import InputError
-from segmentation.jit import inline, kernel
+from segmentation.jit import inline, int64, kernel
 from segmentation.logs.table import as_bytes
 from segmentation.logs.vocabulary import MISSING
 from segmentation.strings import Spans, from_buffers, lookup, same, spans, whole, word
@@ -134,7 +134,7 @@ def _tidy_ascii(
     starts, ends, data = source
     count, size = FIRST_ID, 0
     for row in range(len(codes)):
-        start, end = np.int64(starts[row]), np.int64(ends[row])
+        start, end = int64(starts[row]), int64(ends[row])
         if row and same(data, start, end, starts[row - 1], ends[row - 1]):
             codes[row], unusual[row] = codes[row - 1], unusual[row - 1]
             continue
@@ -176,7 +176,7 @@ def _without_zero_fraction(data: np.ndarray, start: int, end: int) -> int:
     return mark if zeros and mark > start else end
 
 
-@kernel
+@inline
 def _find(words: Spans, data: np.ndarray, start: int, end: int) -> int:
     for index in range(len(words.starts)):
         first = words.starts[index]

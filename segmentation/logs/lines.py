@@ -104,5 +104,5 @@ def _count_inner_line_ends(data: np.ndarray) -> int:
         count = np.uint16(0)  # narrow, so that more bytes fit one vector
         for i in range(len(nexts)):
             count = np.uint16(count + ((these[i] == 10) | ((these[i] == 13) & (nexts[i] != 10))))
-        total += count
+        total += int(count)
     return total

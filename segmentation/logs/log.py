@@ -2,11 +2,11 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import dask
 import dask.dataframe as dd
@@ -15,53 +15,25 @@ from dask.delayed import Delayed
 from dask.utils import parse_bytes
 
 from segmentation.errors import InputError
+from segmentation.logs import settling
 from segmentation.logs.containers import Opener
-from segmentation.logs.convert import Batch, Rules
+from segmentation.logs.convert import Rules
 from segmentation.logs.copies import Scratch
 from segmentation.logs.files import File, find_files
 from segmentation.logs.frames import FrameTable
 from segmentation.logs.options import ReadOptions
-from segmentation.logs.roles import DISPLAYED, NUMBERS, Roles, recognise, require
-from segmentation.logs.spelling import Evidence, Spelling, Unsettled
-from segmentation.logs.table import Block, Table
+from segmentation.logs.partitions import Columns, Partition, Piece, cut, first_lines
+from segmentation.logs.roles import DISPLAYED, Roles, recognise, require
+from segmentation.logs.spelling import Spelling, Unsettled
+from segmentation.logs.table import Table
 from segmentation.sizing import Resources
 from segmentation.transactions import Notes, Transactions
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]
-LogSource = Path | Sequence[Path] | pd.DataFrame | dd.DataFrame
+LogSource: TypeAlias = Path | Sequence[Path] | pd.DataFrame | dd.DataFrame
 
-_BATCHED_ROWS = 50_000
-_SAMPLED_TABLES = 8
 _LARGEST_BLOCK = 1 << 30  # Arrow's offsets have 32 bits
-
-
-class Piece(NamedTuple):
-    number: int
-    table: Table
-    roles: dict[str, int]
-    address: Any  # whatever the table's `read` takes
-
-
-@dataclass
-class Partition:
-    """Pieces that one task reads. Not a list, which Dask would search for keys."""
-
-    pieces: list[Piece]
-
-    def batches(self) -> list[Batch]:
-        alike: dict[object, tuple[Piece, dict[int, Block]]] = {}
-        for piece in self.pieces:
-            table, roles = piece.table, piece.roles
-            block = table.read(piece.address, list(roles.values()))
-            columns = [
-                (r, table.columns[roles[r]], c.type)
-                for r, c in zip(roles, block.columns, strict=True)
-            ]
-            small = block.rows < _BATCHED_ROWS  # joining large ones costs more than it saves
-            key = (table.format, table.furniture, *columns) if small else piece.number
-            alike.setdefault(key, (piece, {}))[1][piece.number] = block
-        return [Batch(piece.table, piece.roles, blocks) for piece, blocks in alike.values()]
 
 
 class Log:
@@ -164,21 +136,9 @@ class Log:
             raise InputError(f"--block-size takes a size up to 1GiB, such as 32MB, not {given!r}.")
         return int(size)
 
-    def partitions(self, roles: Callable[[Table], dict[str, int]]) -> list[Partition]:
-        partitions, room, number = [Partition([])], self.block_size, 0
-        for table in self.tables:
-            wanted = roles(table)
-            for address, size in table.split(self.block_size, list(wanted.values())):
-                if size > room and partitions[-1].pieces:
-                    partitions.append(Partition([]))
-                    room = self.block_size
-                partitions[-1].pieces.append(Piece(number, table, wanted, address))
-                room, number = room - size, number + 1
-        return partitions
-
     @cached_property
     def _partitions(self) -> list[Partition]:
-        return self.partitions(self.roles)
+        return cut(self.tables, self.roles, self.block_size)
 
     def map(
         self, function: Callable[[list[Transactions]], pd.DataFrame], meta: pd.DataFrame
@@ -194,29 +154,29 @@ class Log:
             )
         return dd.from_map(task, self._partitions, meta=meta, enforce_metadata=False, label="read")
 
-    def tasks(
-        self, function: Callable[[Partition], Any], roles: Callable[[Table], dict[str, int]]
-    ) -> list[Delayed]:
+    def tasks(self, function: Callable[[Partition], Any], roles: Columns) -> list[Delayed]:
         """`function` on each partition, which holds the columns that `roles` picks."""
         table = self.tables[0]
         if isinstance(table, FrameTable) and isinstance(table.frame, dd.DataFrame):
             own = dask.delayed(partial(_own_partition, function, table, roles(table)))
             return list(map(own, table.select(list(roles(table).values())).to_delayed()))
         return [
-            dask.delayed(partial(function, partition))() for partition in self.partitions(roles)
+            dask.delayed(partial(function, partition))()
+            for partition in cut(self.tables, roles, self.block_size)
         ]
 
-    def collect(
-        self, function: Callable[[Partition], T], roles: Callable[[Table], dict[str, int]]
-    ) -> list[T]:
+    def collect(self, function: Callable[[Partition], T], roles: Columns) -> list[T]:
         """One pass that gathers a small result from each partition."""
         return list(dask.compute(*self.tasks(function, roles)))
 
     @cached_property
     def spellings(self) -> dict[str, Spelling]:
         """By format. Settled from a sample of the rows, or from them all if that leaves doubt."""
-        batches = list(self._sample())
-        spellings = self._decide(_evidence(self._given_spelling, batches))
+        given, batches = (
+            settling.given_spelling(self.options),
+            list(settling.sample(self.tables, self.roles)),
+        )
+        spellings = settling.decide(given, (b.evidence(given) for b in batches), self.tables)
         try:
             for batch in batches:
                 batch.convert(spellings[batch.table.format], self.rules)
@@ -230,43 +190,10 @@ class Log:
         return self.spellings != before
 
     def _scan_for_spellings(self) -> dict[str, Spelling]:
-        gather = partial(_partition_evidence, self._given_spelling)
-        evidence = Evidence()
-        for found in self.collect(gather, self._spelled_roles):
-            evidence.add(found)
-        return self._decide(evidence)
-
-    def _spelled_roles(self, table: Table) -> dict[str, int]:
-        return {r: i for r, i in self.roles(table).items() if r == "date" or r in NUMBERS}
-
-    def _sample(self) -> Iterator[Batch]:
-        by_format: dict[str, list[Table]] = {}
-        for table in self.tables:
-            if not all(map(table.is_typed, self._spelled_roles(table).values())):
-                by_format.setdefault(table.format, []).append(table)
-        for tables in by_format.values():
-            for table in tables[:: -(-len(tables) // _SAMPLED_TABLES)]:
-                roles = self.roles(table)
-                for block in table.sample(list(roles.values()))[:: min(len(tables), 4)]:
-                    yield Batch(table, roles, {0: block})
-
-    @property
-    def _given_spelling(self) -> Spelling:
-        given = self.options
-        return Spelling(
-            given.day_first, given.decimal, given.date_format, given.day_first is not None
-        )
-
-    def _decide(self, evidence: Evidence) -> dict[str, Spelling]:
-        """Dates that contradict the order chosen here are refused when they are read."""
-        given = self._given_spelling
-        day_first = next(iter(evidence.day_first), given.day_first)
-        return {
-            format: replace(
-                given, day_first=day_first, decimal=given.decimal or evidence.decimal(format)
-            )
-            for format in {table.format for table in self.tables}
-        }
+        given = settling.given_spelling(self.options)
+        gather = partial(settling.partition_evidence, given)
+        found = self.collect(gather, lambda table: settling.spelled(self.roles(table)))
+        return settling.decide(given, found, self.tables)
 
     def narrow_dates(self, first_day: int, last_day: int) -> None:
         """From now on, count dates outside this range as implausible."""
@@ -274,17 +201,14 @@ class Log:
 
     def rejected_rows(self, notes: Notes) -> pd.DataFrame:
         """The examples in `notes`, with their files and their line or row numbers from 1."""
-        starts: dict[int, tuple[str, int]] = {}
-        previous, line = None, 0
-        for partition in self._partitions if self.files and notes.rejected else []:
-            for piece in partition.pieces:
-                line = line if piece.table is previous else piece.table.lines_above
-                starts[piece.number] = (piece.table.name, line)
-                previous, line = piece.table, line + notes.piece_lengths[piece.number]
-        rows = []
-        for piece_number, position, reason, text in notes.rejected:
-            name, start = starts.get(piece_number, (self.tables[0].name, None))
-            rows.append((name, None if start is None else start + position + 1, reason, text))
+        rows: list[tuple[str, int | None, str, str]]
+        rows = [(self.tables[0].name, None, reason, text) for _, _, reason, text in notes.rejected]
+        if rows and self.files:
+            starts = first_lines(self._partitions, notes.piece_lengths)
+            rows = [
+                (starts[r.piece][0], starts[r.piece][1] + r.position, r.reason, r.text)
+                for r in notes.rejected
+            ]
         return pd.DataFrame(rows, columns=["file", "position", "reason", "text"])
 
     def layouts(self) -> list[dict[str, Any]]:
@@ -325,14 +249,3 @@ def _own_partition(
     function: Callable[[Partition], T], table: Table, roles: dict[str, int], frame: pd.DataFrame
 ) -> T:
     return function(Partition([Piece(0, table, roles, frame)]))
-
-
-def _partition_evidence(given: Spelling, partition: Partition) -> Evidence:
-    return _evidence(given, partition.batches())
-
-
-def _evidence(given: Spelling, batches: list[Batch]) -> Evidence:
-    evidence = Evidence()
-    for batch in batches:
-        evidence.add(batch.evidence(given))
-    return evidence

@@ -160,7 +160,8 @@ class _Casting:
     def _listing(self) -> str:
         shown = ", ".join(repr(name[:40]) for name in self.names[:40])
         more = f" and {len(self.names) - 40} more" if len(self.names) > 40 else ""
-        numeric = any(simple.isdigit() for simple in self.simple) and self.names[0] != "1"
+        numbered = list(self.names) == [str(i + 1) for i in range(len(self.names))]
+        numeric = any(simple.isdigit() for simple in self.simple) and not numbered
         hint = " If that is a row of data, add --no-header." if numeric else ""
         return f"The columns are {shown}{more}.{hint}"
 

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.logs import dates, vocabulary
-from segmentation.logs.log import Log, Partition
+from segmentation.logs.log import Log
 from segmentation.logs.numbers import read_numbers
+from segmentation.logs.partitions import Partition
 from segmentation.logs.spelling import Spelling
 from segmentation.logs.table import Table, as_bytes, displayed, is_text
 from segmentation.strings import whole

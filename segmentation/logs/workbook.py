@@ -73,7 +73,7 @@ def _save_as_csv(source: Source, sheet: str, target: IO[bytes]) -> None:
     with _opened(source) as book:
         cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
         if cells.height:
-            text = io.TextIOWrapper(target, "utf-8", newline="")  # type: ignore[type-var]
+            text = io.TextIOWrapper(target, "utf-8", newline="")
             csv.writer(text, lineterminator="\n").writerows(map(_one_line, cells.iter_rows()))
             text.detach()
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from segmentation import money
+
 Summary = dict[str, Any]
 
 REASONS = {
@@ -27,6 +29,7 @@ FEATURES = {
     "mean_order_value": "Spend per order",
     "return_rate": "Share of spend returned",
 }
+ABSENT = {"old": "(new)", "new": "(vanished)"}  # who is missing from that side of a comparison
 _WORTH_SAYING = 1.25  # times the average, or its inverse
 
 
@@ -74,29 +77,30 @@ def headlines(summary: Summary) -> list[str]:
     ]
     if len(segments) < 2:
         return []
-    top = max(segments, key=lambda row: row["revenue_share"])
-    lines = [f"{top['name']}: {_shares(top)}."]
-    away = [
-        row
-        for row in segments
-        if row is not top and row["recency_median"] > max(30, top["recency_median"] * 2)
-    ]
-    if away:
-        prize = max(away, key=lambda row: row["monetary_mean"])
+    top = max(segments, key=lambda row: row["monetary_mean"])
+    lines = [f"The segment that spends most, {top['name']}, has {_shares(top)}."]
+    quiet = max(30, summary["everyone"]["recency_median"])
+    away = [row for row in segments if row["recency_median"] > quiet]
+    if prize := max(away, key=lambda row: row["monetary_mean"], default=None):
+        size = "" if prize is top else f" It has {_shares(prize)}."
         lines.append(
-            f"Best to win back is {prize['name']}: {_shares(prize)}, and typically no purchase for "
-            f"{whole(prize['recency_median'])} days."
+            f"The one most worth winning back is {prize['name']}, whose typical customer has not "
+            f"bought for {whole(prize['recency_median'])} days.{size}"
         )
     largest = max(segments, key=lambda row: row["customers"])
-    if largest is not top and not (away and largest is prize):
-        lines.append(f"The largest group is {largest['name']}: {_shares(largest)}.")
+    if largest not in (top, prize):
+        lines.append(f"The largest, {largest['name']}, has {_shares(largest)}.")
     return lines
 
 
 def _shares(row: Summary) -> str:
-    return (
-        f"{percent(row['customer_share'])} of customers, {percent(row['revenue_share'])} of revenue"
-    )
+    customers, revenue = percent(row["customer_share"]), percent(row["revenue_share"])
+    return f"{customers} of your customers and brings {revenue} of your revenue"
+
+
+def middle_half(row: Summary, name: str) -> str:
+    spell = money.plain if name == "monetary" else whole
+    return " to ".join(dict.fromkeys(spell(row[f"{name}_{end}"]) for end in ("p25", "p75")))
 
 
 def differences(row: Summary, everyone: Summary) -> str:
@@ -131,29 +135,30 @@ def verdict(backtest: Summary) -> str:
         )
     if backtest["verdict"] == "not_predictive":
         return (
-            f"These segments describe the past, but they predict nothing: made {backtest['days']} days "
-            "earlier, they would not have told you who would spend next. Test before you put money "
-            "behind them."
+            "These segments describe the past, but they predict nothing: made "
+            f"{backtest['days']} days earlier, they would not have told you who would spend next. "
+            "Test before you put money behind them."
         )
     return (
         f"Made {backtest['days']} days earlier, the segments would have explained "
-        f"{percent(backtest['score'])} of the differences in what customers spent next. Ten textbook "
-        f"RFM segments would have explained {percent(backtest['rules_score'])}."
+        f"{percent(backtest['score'])} of the differences in what customers spent next. Ten "
+        f"textbook RFM segments would have explained {percent(backtest['rules_score'])}."
     )
 
 
 def change(change: Summary) -> str:
     return {
-        "changed": f"{change.get('was')} has changed its nature, and is now called {change['name']}.",
-        "appeared": f"{change['name']} is a new segment.",
-        "gone": f"{change['name']} is gone: its customers are now in other segments.",
-    }[change["change"]]
+        "changed": "{was} has changed its nature, and is now called {name}.",
+        "appeared": "{name} is a new segment.",
+        "gone": "{name} is gone: its customers are now in other segments.",
+    }[change["change"]].format(**change)
 
 
 def movement(customers: dict[str, int]) -> str:
     return (
-        "{stayed:,} customers stayed in their segment. {customer_changed:,} moved because they changed, "
-        "and {boundary_moved:,} because a boundary did. {new:,} are new, and {vanished:,} vanished."
+        "{stayed:,} customers stayed in their segment. {customer_changed:,} moved because they "
+        "changed, and {boundary_moved:,} because a boundary did. "
+        "{new:,} are new, and {vanished:,} vanished."
     ).format(**customers)
 
 
@@ -162,11 +167,11 @@ def migration_grid(
 ) -> tuple[list[str], list[tuple[str, list[Any]]]]:
     """The new segments' names, and for each old segment its name and its value under each."""
 
-    def axis(side: str, absent: str) -> dict[int | None, str]:
-        names = {cell[f"{side}_segment"]: cell[f"{side}_name"] or absent for cell in matrix}
+    def axis(side: str) -> dict[int | None, str]:
+        names = {cell[f"{side}_segment"]: cell[f"{side}_name"] or ABSENT[side] for cell in matrix}
         return {n: names[n] for n in sorted(names, key=lambda n: (n is None, n == -1, n))}
 
-    old, new = axis("old", "(new)"), axis("new", "(vanished)")
+    old, new = axis("old"), axis("new")
     values = {(cell["old_segment"], cell["new_segment"]): cell[key] for cell in matrix}
     return list(new.values()), [
         (name, [values.get((a, b)) for b in new]) for a, name in old.items()

@@ -28,7 +28,7 @@ RULE_NAMES = (
     "At risk",
     "Hibernating",
 )
-# The textbook grid: a row for each recency quintile from the stalest, a column for each of frequency.
+# The textbook grid: rows are recency quintiles from the stalest, columns are frequency quintiles.
 _RULES = np.array(
     [[9, 9, 8, 8, 7], [9, 9, 8, 8, 7], [6, 6, 5, 1, 1], [4, 2, 2, 1, 1], [3, 2, 2, 0, 0]]
 )
@@ -88,4 +88,4 @@ class Backtest:
         )
 
     def is_signal(self, score: float) -> bool:
-        return score >= max(_LEAST_SIGNAL, 10 / len(self.rows))
+        return score >= max(_LEAST_SIGNAL, 15 / len(self.rows))

@@ -18,9 +18,10 @@ AUTO = range(2, 11)
 MAX_K = 100
 _USABLE = range(4, 8)  # fewer hide real differences; more cannot each get a campaign
 _CUSTOMARY = 5
-_STABLE = 0.7
+_STABLE = 0.6  # below which Hennig (2007) would not trust a cluster
 _SMALLEST_SHARE = 0.02
-_NEARLY = 0.96
+_BLUR = 0.12  # standard deviations
+_NEARLY = 0.93
 _CUSTOMERS_PER_SEGMENT = 5
 
 
@@ -57,11 +58,12 @@ def choose_k(
     distinct = _distinct(rows, wanted[-1])
     if distinct < wanted[0]:
         raise InputError(
-            f"{wanted[0]} segments need as many customers who differ in {', '.join(scaling.features)}, "
-            f"and this log has {distinct}. Use a longer log or a smaller --k."
+            f"{wanted[0]} segments need as many customers who differ in "
+            f"{', '.join(scaling.features)}, and this log has {distinct}. "
+            "Use a longer log or a smaller --k."
         )
     if len(wanted) == 1:
-        return Choice(wanted[0], f"You asked for {wanted[0]} segment{'s' * (wanted[0] > 1)}.")
+        return Choice(wanted[0], f"The number of segments was set to {wanted[0]}.")
     most = max(wanted[0], min(wanted[-1], distinct, len(rows) // _CUSTOMERS_PER_SEGMENT))
     blurred = _blurred(customers, scaling, seed)
     backtest = Backtest.of(customers, scaling.features, TRIAL_ROWS)
@@ -94,18 +96,17 @@ def _decide(trials: Sequence[Trial], scores: dict[int, float], horizon: int) -> 
     usable = [trial for trial in usable if trial.smallest_share >= _SMALLEST_SHARE] or usable
     steadiest = max(trial.stability for trial in usable)
     stable = [trial.k for trial in usable if trial.stability >= min(_STABLE, steadiest)]
-    continuum = "Your customers form a continuum, and the segments are slices of it."
-    if not scores:
-        k = min(stable, key=lambda k: abs(k - _CUSTOMARY))
-        return k, (
-            f"{continuum} This log cannot show which number best foretells spend, so we took {k}: "
-            "few enough to act on, and among the steadiest when customers are resampled."
-        )
     best = max(scores.get(k, 0) for k in stable)
-    k = min(k for k in stable if scores.get(k, 0) >= _NEARLY * best)
+    # Scores are noisy, so five stands unless another number is clearly better.
+    good = [k for k in stable if scores.get(k, 0) >= _NEARLY * best]
+    k = min(good, key=lambda k: abs(k - _CUSTOMARY))
+    merit = f"explain the last {horizon} days' spend about as well as any number of that size"
+    if not scores:
+        merit = "are a usual choice where, as here, the log cannot show which number predicts best"
+    steady = "hold up when customers are resampled, " if steadiest >= _STABLE else ""
     return k, (
-        f"{continuum} Of the numbers that are stable and few enough to act on, {k} is the smallest "
-        f"that explains the last {horizon} days' spend nearly as well as the best."
+        "Your customers form a continuum, and the segments are slices of it. "
+        f"{k} slices are few enough to act on, {steady}and {merit}."
     )
 
 
@@ -115,11 +116,11 @@ def _distinct(rows: np.ndarray, enough: int) -> int:
 
 
 def _blurred(customers: Customers, scaling: Scaling, seed: int) -> np.ndarray:
-    """Nobody has one and a half orders, and that is no gap between two kinds of customer."""
+    """Rows without the gaps that mean nothing: those between whole orders, and very narrow ones."""
     sample, rng = customers.sample.head(TRIAL_ROWS), np.random.default_rng(seed)
     columns = []
     for scale in scaling.scales:
         values = measure(sample, scale.feature, customers.as_of)
         noise = rng.uniform(-0.5, 0.5, len(values)) if scale.feature in COUNTS else 0
         columns.append(scale.apply(values + noise))
-    return np.column_stack(columns)
+    return np.column_stack(columns) + rng.normal(0, _BLUR, (len(sample), len(columns)))

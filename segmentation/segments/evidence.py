@@ -143,8 +143,11 @@ def _lifts(pairs: pd.DataFrame) -> pd.DataFrame:
     expected = by_cluster * by_value / len(pairs)
     buyers = pairs.groupby("cluster")["key"].nunique().reindex(counts.index, level=0)
     table = pd.DataFrame({"customers": counts, "lift": counts / expected})
-    # Among thousands of products, some stand out by chance unless the excess is this large.
-    beyond_chance = counts - expected > 2.5 * np.sqrt(expected * (1 - by_cluster / len(pairs)))
+    # The more products there are, the further one of them will stand out by chance alone.
+    surprise = (counts * np.log(counts / expected) - counts + expected) / (
+        1 - by_cluster / len(pairs)
+    )
+    beyond_chance = surprise > np.log(1 + pairs["value"].nunique()) + 1
     supported = counts >= np.maximum(_LEAST_BUYERS, _LEAST_SUPPORT * buyers)
     table = table[supported & beyond_chance & (table["lift"] >= _LEAST_LIFT)]
     return (

@@ -18,7 +18,7 @@ from segmentation.segments.profiles import Clustering
 
 ALGORITHMS = ("minibatch", "dask-ml")
 # A refit follows the data, but does not wander along the flat valleys that a continuum has.
-_REFIT_TOLERANCE = 2e-2
+_REFIT_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)

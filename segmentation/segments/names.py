@@ -61,7 +61,7 @@ KINDS = {
     "Champions": Kind(
         lambda s: s.recent and s.frequent and s.spends(1) and s.is_top,
         "Keep them close: early access, a personal thank-you and a referral offer. "
-        "They buy without discounts, so do not spend any here.",
+        "Save your discounts for others.",
     ),
     "Loyal": Kind(
         lambda s: s.recent and s.frequent and s.spends(1),

@@ -78,7 +78,7 @@ class Labelled:
 def label_customers(customers: Customers, clustering: Clustering) -> Labelled:
     task = dask.delayed(partial(_label_part, clustering, customers.as_of))
     parts = dask.persist(*map(task, customers.parts))
-    totals = sum(dask.compute(*map(dask.delayed(itemgetter(1)), parts)))
+    totals = np.add.reduce(dask.compute(*map(dask.delayed(itemgetter(1)), parts)))
     sample = customers.sample
     labels = clustering.label(sample, customers.as_of)
     measures = [measure(sample, name, customers.as_of) for name in MEASURES]
@@ -94,7 +94,7 @@ def label_customers(customers: Customers, clustering: Clustering) -> Labelled:
 def _label_part(
     clustering: Clustering, as_of: int, part: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Labels, and for each cluster its customers, orders, millionths and days as Python integers."""
+    """Labels, and each cluster's customers, orders, millionths and days as Python integers."""
     labels, clusters = clustering.label(part, as_of), len(clustering.centres) + 1
 
     def total(weights: np.ndarray | None) -> np.ndarray:

@@ -1,12 +1,13 @@
 """One query that gives a warehouse's customers the model's segments.
 
-It is written once, in DuckDB's dialect, and SQLGlot translates it. Every name and text from the
-model enters as a syntax node, never as part of the SQL text.
+It is written once, in DuckDB's dialect (query.sql), and SQLGlot translates it. Every name and text
+from the model enters as a syntax node, never as part of the SQL text.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date
+from importlib.resources import files
 from typing import Any
 
 import sqlglot
@@ -27,57 +28,6 @@ DIALECTS = {
     "snowflake": "snowflake",
     "spark": "spark",
 }
-
-_QUERY = """
-WITH source_rows AS (
-  SELECT :customer_text AS customer_text, :order_text AS order_text, :day AS day_number,
-    :amount AS amount, :refund AS refund, :cancelled AS cancelled, :refunded AS refunded, :wanted AS wanted
-  FROM :transactions
-), typed_rows AS (
-  SELECT :customer_id AS customer_id, :order_id AS order_id, day_number, amount, refund, cancelled, refunded, wanted
-  FROM source_rows
-  WHERE NOT LOWER(:customer_id) IN (:no_customer)
-), flagged_rows AS (
-  SELECT customer_id, order_id, day_number, amount, refund, refunded, wanted,
-    CASE WHEN order_id IS NULL THEN :undone ELSE MAX(:undone) OVER (PARTITION BY customer_id, order_id) END AS undone,
-    CASE WHEN order_id IS NULL THEN wanted ELSE MAX(wanted) OVER (PARTITION BY customer_id, order_id) END AS order_wanted,
-    COUNT(amount) OVER (PARTITION BY customer_id, order_id) AS amounts,
-    ROW_NUMBER() OVER (PARTITION BY customer_id, order_id, amount ORDER BY day_number) AS repeat_number
-  FROM typed_rows
-), usable_rows AS (
-  SELECT customer_id, order_id, day_number, refund, refunded, undone, :counted_amount AS amount
-  FROM flagged_rows
-  WHERE order_wanted = 1 AND COALESCE(wanted, 1) = 1 AND :has_amount AND day_number BETWEEN :earliest AND :latest
-), period AS (
-  SELECT :as_of AS as_of FROM usable_rows WHERE undone = 0
-), recent_rows AS (
-  SELECT customer_id, order_id, day_number, refund, refunded, undone, amount, as_of,
-    MAX(CASE WHEN refunded = 1 AND amount > 0 THEN 1 ELSE 0 END) OVER (PARTITION BY customer_id) AS marks_refunds
-  FROM usable_rows CROSS JOIN period
-  WHERE day_number > as_of - :span
-), customer_orders AS (
-  SELECT customer_id, as_of, COUNT(*) AS line_count,
-    MIN(CASE WHEN amount > 0 THEN day_number END) AS first_day,
-    MAX(CASE WHEN amount > 0 THEN day_number END) AS last_day,
-    SUM(CASE WHEN amount > 0 THEN amount ELSE 0 END) AS spent,
-    GREATEST(SUM(CASE WHEN amount < 0 THEN -amount ELSE 0 END), :order_refund) AS returned
-  FROM recent_rows
-  WHERE undone = 0 AND NOT (refunded = 1 AND marks_refunds = 1)
-  GROUP BY customer_id, as_of, order_id, CASE WHEN order_id IS NULL THEN day_number END
-), customer_totals AS (
-  SELECT customer_id, as_of, MIN(first_day) AS first_day, MAX(last_day) AS last_day, COUNT(last_day) AS frequency,
-    SUM(line_count) AS line_count, CAST(SUM(spent - returned) AS DOUBLE) AS monetary, CAST(SUM(returned) AS DOUBLE) AS returned
-  FROM customer_orders
-  GROUP BY customer_id, as_of
-), scaled_features AS (
-  SELECT customer_id, frequency, :scaled FROM customer_totals
-), centre_distances AS (
-  SELECT customer_id, frequency, :distances FROM scaled_features
-), nearest_centres AS (
-  SELECT customer_id, :segment AS segment FROM centre_distances
-)
-SELECT customer_id, segment, :segment_name AS segment_name FROM nearest_centres
-"""
 
 
 def to_sql(
@@ -105,7 +55,7 @@ def to_sql(
     last = None if as_of is None else days.to_day(as_of)
     names = {**model.columns, **(columns or {})}
     query = _sql(
-        _QUERY,
+        files(__package__).joinpath("query.sql").read_text("utf-8"),
         **_rows(model, names),
         **_segments(model),
         transactions=_table(table, dialect),
@@ -114,7 +64,7 @@ def to_sql(
         as_of=_sql("MAX(day_number)" if last is None else f"MAX({last})"),
         span=model.span_days,
     )
-    return query.sql(DIALECTS[dialect], pretty=True)
+    return query.sql(DIALECTS[dialect], pretty=True, comments=False)
 
 
 def _sql(template: str, **parts: Any) -> exp.Expr:
@@ -141,7 +91,8 @@ def _table(name: str, dialect: str) -> exp.Table:
         parts = [
             part.upper() if re.fullmatch(r"[a-z_][a-z0-9_]*", part) else part for part in parts
         ]
-    return exp.table_(*reversed(parts), quoted=True)
+    names = (exp.to_identifier(part, quoted=True) for part in reversed(parts))
+    return exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
 
 
 def _rows(model: Model, names: dict[str, str]) -> dict[str, Any]:
@@ -192,9 +143,6 @@ def _rows(model: Model, names: dict[str, str]) -> dict[str, Any]:
         "cancelled": flag(cancelled),
         "refunded": flag([is_in(role, vocabulary.REFUNDED) for role in statuses]),
         "wanted": wanted.else_("1") if wanted.args["ifs"] else 1,
-        "undone": _sql(
-            "CASE WHEN cancelled = 1 OR (refunded = 1 AND COALESCE(amount, 0) >= 0) THEN 1 ELSE 0 END"
-        ),
         "has_amount": _sql(
             "(NOT amount IS NULL OR (NOT order_id IS NULL AND amounts > 0))"
             if totals
@@ -212,7 +160,8 @@ def _rows(model: Model, names: dict[str, str]) -> dict[str, Any]:
 def _id(name: str) -> exp.Expr:
     return _sql(
         f"CASE WHEN {name} LIKE '%@%' THEN LOWER({name}) "
-        f"WHEN REGEXP_MATCHES({name}, '^-?[0-9]+[.,]00?$') THEN REGEXP_REPLACE({name}, '[.,]0+$', '', 'g') "
+        f"WHEN REGEXP_MATCHES({name}, '^-?[0-9]+[.,]00?$') "
+        f"THEN REGEXP_REPLACE({name}, '[.,]0+$', '', 'g') "
         f"ELSE {name} END"
     )
 
@@ -245,7 +194,8 @@ def _size(column: exp.Column) -> exp.Expr:
 
 def _exact(amount: exp.Expr) -> exp.Expr:
     """To the millionth, and null for NaN and whatever else is past the limit."""
-    template = "CASE WHEN ABS(:amount) < :limit THEN CAST(ROUND(CAST(:amount AS DECIMAL(38, 9)), 6) AS DECIMAL(38, 9)) END"
+    rounded = "CAST(ROUND(CAST(:amount AS DECIMAL(38, 9)), 6) AS DECIMAL(38, 9))"
+    template = f"CASE WHEN ABS(:amount) < :limit THEN {rounded} END"
     return _sql(template, amount=amount, limit=int(money.LARGEST_LINE))
 
 
@@ -264,7 +214,11 @@ def _segments(model: Model) -> dict[str, Any]:
             for f, c in zip(model.features, each.centre, strict=True)
         ]
         distances.append(sum(terms[1:], terms[0]).as_(label.name))
-        least = _sql("LEAST(:all)", all=labels) if model.k > 1 else label
+        least = (
+            exp.Least(this=labels[0].copy(), expressions=[each.copy() for each in labels[1:]])
+            if model.k > 1
+            else label
+        )
         segment = segment.when(label.eq(least), exp.convert(each.segment))
     for number, text in model.names.items():
         name = name.when(exp.convert(number), exp.Literal.string(text))
@@ -283,7 +237,8 @@ def _scaled(scale: Scale) -> exp.Expr:
     numbers = {
         name: _double(getattr(scale, name)) for name in ("low", "high", "unit", "mean", "deviation")
     }
-    template = "CASE WHEN frequency > 0 THEN (LN(1 + LEAST(GREATEST(:value, :low), :high) / :unit) - :mean) / :deviation END"
+    scaled = "(LN(1 + LEAST(GREATEST(:value, :low), :high) / :unit) - :mean) / :deviation"
+    template = f"CASE WHEN frequency > 0 THEN {scaled} END"
     return _sql(template, value=value, **numbers)
 
 

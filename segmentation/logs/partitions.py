@@ -1,0 +1,62 @@
+"""Pieces of tables, gathered into the partitions that Dask's tasks read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from segmentation.logs.convert import Batch
+from segmentation.logs.table import Block, Table
+
+_BATCHED_ROWS = 50_000
+
+Columns = Callable[[Table], dict[str, int]]  # what to read of a table: positions by role
+
+
+class Piece(NamedTuple):
+    number: int
+    table: Table
+    roles: dict[str, int]
+    address: Any  # whatever the table's `read` takes
+
+
+@dataclass
+class Partition:
+    """Pieces that one task reads. Not a list, which Dask would search for keys."""
+
+    pieces: list[Piece]
+
+    def batches(self) -> list[Batch]:
+        alike: dict[object, tuple[Piece, dict[int, Block]]] = {}
+        for piece in self.pieces:
+            table, roles = piece.table, piece.roles
+            block = table.read(piece.address, list(roles.values()))
+            names = [(role, table.columns[position]) for role, position in roles.items()]
+            likeness = (table.format, table.furniture, *names, *(c.type for c in block.columns))
+            small = block.rows < _BATCHED_ROWS  # joining large ones costs more than it saves
+            _, blocks = alike.setdefault(likeness if small else piece.number, (piece, {}))
+            blocks[piece.number] = block
+        return [Batch(piece.table, piece.roles, blocks) for piece, blocks in alike.values()]
+
+
+def cut(tables: Sequence[Table], columns: Columns, block_size: int) -> list[Partition]:
+    """Large tables are split and small ones share a partition. There is always at least one."""
+    partitions, room, number = [Partition([])], block_size, 0
+    for table in tables:
+        roles = columns(table)
+        for address, size in table.split(block_size, list(roles.values())):
+            if size > room and partitions[-1].pieces:
+                partitions.append(Partition([]))
+                room = block_size
+            partitions[-1].pieces.append(Piece(number, table, roles, address))
+            room, number = room - size, number + 1
+    return partitions
+
+
+def first_lines(partitions: Sequence[Partition], lengths: dict[int, int]) -> list[tuple[str, int]]:
+    """For each piece, its table's name and the number of its first line or row, from 1."""
+    starts, previous, line = [], None, 0
+    for piece in (piece for partition in partitions for piece in partition.pieces):
+        line = line if piece.table is previous else piece.table.lines_above + 1
+        starts.append((piece.table.name, line))
+        previous, line = piece.table, line + lengths[piece.number]
+    return starts

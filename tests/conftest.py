@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import unavailable
+
+import segmentation
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public reference logs. See data/README.md."""
+    folder = os.environ.get("SEGMENTATION_DATA")
+    if not (folder and Path(folder, "expected.json").is_file()):
+        unavailable("set SEGMENTATION_DATA to the reference data (see data/README.md)")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def retail(data):
+    """Online Retail as pandas reads it."""
+    files = sorted((data / "online-retail").glob("*.csv"))
+    frames = (
+        pd.read_csv(file, dtype={"InvoiceNo": str}, parse_dates=["InvoiceDate"]) for file in files
+    )
+    return pd.concat(frames, ignore_index=True)
+
+
+@pytest.fixture(scope="session")
+def retail_result(data):
+    return segmentation.segment(data / "online-retail")
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A generated log of 30,000 rows."""
+    path = tmp_path_factory.mktemp("shop") / "shop.csv"
+    segmentation.generate(path, 30_000, seed=1)
+    return path
+
+
+@pytest.fixture(scope="session")
+def shop_result(shop):
+    return segmentation.segment(shop, k=5)
+
+
+@pytest.fixture(scope="session")
+def shop_run(shop_result, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    shop_result.save(folder)
+    return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="log.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

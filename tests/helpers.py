@@ -1,0 +1,87 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import segmentation
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "segmentation"]
+RFM = ["recency", "frequency", "monetary", "lines"]
+
+
+def unavailable(reason):
+    """Skip a test that lacks a program or data, unless the whole suite is required to run."""
+    (pytest.fail if os.environ.get("SEGMENTATION_REQUIRE_ALL") else pytest.skip)(reason)
+
+
+def cli(*arguments, status=0, **popen):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=240, **popen
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def table(result):
+    return result.customers.compute().set_index("customer_id").sort_index()
+
+
+def stored(folder):
+    customers = pd.read_csv(
+        folder / "customers.csv", dtype={"customer_id": str}, keep_default_na=False, na_values=[""]
+    )
+    return customers.set_index("customer_id").sort_index()
+
+
+def read(source, **options):
+    """The result of a run that is about reading, not about clustering."""
+    return segmentation.segment(source, k=1, report=False, **options)
+
+
+def totals(source, **options):
+    """Each customer's (recency, frequency, monetary, lines)."""
+    rows = table(read(source, **options))[RFM].astype(object)
+    return {name: tuple(None if pd.isna(v) else v for v in row) for name, *row in rows.itertuples()}
+
+
+def dropped(result):
+    return {
+        reason: (line["rows"], line["amount"]) for reason, line in result.ledger["dropped"].items()
+    }
+
+
+def refusal(source, **options):
+    with pytest.raises(segmentation.InputError) as caught:
+        read(source, **options)
+    return str(caught.value)
+
+
+def oracle(log):
+    """The definitions in plain pandas, for a frame with Online Retail's columns."""
+    log = log.dropna(subset="CustomerID")
+    log = log.assign(
+        customer_id=log.CustomerID.astype("int64").astype(str),
+        day=pd.to_datetime(log.InvoiceDate).dt.normalize(),
+        amount=(log.Quantity * log.UnitPrice)
+        .abs()
+        .where((log.Quantity >= 0) & (log.UnitPrice >= 0), lambda x: -x),
+    )
+    everything, bought = log.groupby("customer_id"), log[log.amount > 0].groupby("customer_id")
+    columns = {
+        "recency": (log.day.max() - bought.day.max()).dt.days,
+        "frequency": bought.InvoiceNo.nunique(),
+        "monetary": everything.amount.sum().round(6),
+        "lines": everything.size(),
+    }
+    return pd.DataFrame(columns).fillna({"frequency": 0}).sort_index()
+
+
+def assert_matches_oracle(result, log):
+    pd.testing.assert_frame_equal(
+        table(result)[RFM].astype(float), oracle(log).astype(float), rtol=0, atol=1e-7
+    )

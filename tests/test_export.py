@@ -1,0 +1,85 @@
+from hashlib import sha256
+
+import pandas as pd
+import pytest
+from helpers import cli, stored
+
+import segmentation
+
+CONTACTS = """\
+Customer ID,Name,Email Address,Mobile
+001,Ann, Ann.Lee@Gmail.com ,+44 (0)7700 900123
+001,Ann,ann.lee@work.example,
+002,Bob,not an address,07700 900456
+003,Cy,,n/a
+999,Stranger,who@else.example,
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*ids):
+        log = pd.DataFrame({"customer": ids, "date": "2024-01-02", "amount": 5})
+        segmentation.segment(log, k=1, report=False).save(tmp_path / "run")
+        return tmp_path / "run"
+
+    return run
+
+
+def hashed(*texts):
+    return ",".join(text and sha256(text.encode()).hexdigest() for text in texts)
+
+
+def test_one_file_for_each_segment(shop_run, tmp_path):
+    cli("export", shop_run, "--out", tmp_path)
+    customers = stored(shop_run)
+    champions = pd.read_csv(tmp_path / "0-champions.csv", dtype=str).customer_id
+    assert set(champions) == set(customers.query("segment == 0").index)
+    assert sum(len(pd.read_csv(path)) for path in tmp_path.glob("*.csv")) == len(customers)
+
+
+@pytest.mark.parametrize(
+    ("platform", "header", "gmail", "plus"),
+    [
+        ("google", "Email,Phone", "annlee@gmail.com", "+"),
+        ("meta", "email,phone", "ann.lee@gmail.com", ""),
+    ],
+)
+def test_each_platforms_rules(run, write, tmp_path, platform, header, gmail, plus):
+    summary = segmentation.export(
+        run("001", "002", "003", "004"),
+        tmp_path / "out",
+        platform=platform,
+        contacts=write(CONTACTS),
+        region="gb",
+    )
+    (audience,) = summary["audiences"]
+    first, *rows = (tmp_path / "out" / audience["file"]).read_text().splitlines()
+    assert first == header
+    assert set(rows) == {
+        hashed(gmail, plus + "447700900123"),
+        hashed("ann.lee@work.example", ""),
+        hashed("", plus + "447700900456"),
+    }
+    assert (audience["customers"], audience["without_contact"]) == (4, 2)
+    assert not any("@" in path.read_text() for path in (tmp_path / "out").iterdir())
+
+
+def test_ids_that_are_emails_need_no_contacts(run, tmp_path):
+    (audience,) = segmentation.export(run("Ann@X.com", "42"), tmp_path / "out", platform="meta")[
+        "audiences"
+    ]
+    assert (tmp_path / "out" / audience["file"]).read_text() == f"email\n{hashed('ann@x.com')}\n"
+    assert audience["without_contact"] == 1
+
+
+def test_refusals(run, write, tmp_path):
+    folder = run("001", "002")
+    for options, message in [
+        ({"platform": "meta", "contacts": write(CONTACTS)}, "--region"),
+        ({"platform": "meta"}, "--contacts"),
+        ({"contacts": write(CONTACTS)}, "--for"),
+    ]:
+        with pytest.raises(segmentation.InputError, match=message):
+            segmentation.export(folder, tmp_path / "out", **options)
+    assert not list(tmp_path.glob("out/*.csv"))

@@ -1,0 +1,170 @@
+"""The query, executed on DuckDB and on a real PostgreSQL."""
+
+import glob
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+
+import duckdb
+import pandas as pd
+import psycopg
+import pytest
+import sqlglot
+from helpers import cli, table, unavailable
+from shops import CASES
+
+import segmentation
+from segmentation.customers.features import FEATURES
+
+TYPES = {"i": "bigint", "f": "double precision", "M": "timestamp", "O": "text"}
+HOSTILE = "O'Brien\\\"; DROP TABLE x; -- :day */ `"
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """A server of our own, reached through a socket in its folder."""
+    initdb = next(
+        iter(sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))), shutil.which("initdb")
+    )
+    if not initdb:
+        unavailable("needs PostgreSQL's initdb")
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def call(program, *arguments):
+            command = [
+                os.path.join(os.path.dirname(initdb), program),
+                "-D",
+                f"{folder}/db",
+                *arguments,
+            ]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        call("initdb", "--username=tester", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        call("pg_ctl", "-o", f"-k {folder} -c listen_addresses=''", "-l", "log", "start")
+        try:
+            with psycopg.connect(host=folder, user="tester", dbname="postgres") as connection:
+                yield connection
+        finally:
+            call("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def warehouse(request):
+    """Gives each customer's (segment, name), from the model's query over a frame."""
+
+    def label(frame, model, name="transactions", **options):
+        query = segmentation.to_sql(model, request.param, name, **options)
+        if request.param == "duckdb":
+            rows = duckdb.connect().register(name, frame).sql(query).fetchall()
+        else:
+            connection, quoted = request.getfixturevalue("postgres"), psycopg.sql.Identifier
+            columns = ", ".join(
+                f"{quoted(c).as_string()} {TYPES[frame[c].dtype.kind]}" for c in frame
+            )
+            with connection.transaction(force_rollback=True), connection.cursor() as cursor:
+                cursor.execute(f"CREATE TABLE {quoted(name).as_string()} ({columns})")
+                with cursor.copy(
+                    f"COPY {quoted(name).as_string()} FROM STDIN (FORMAT csv)"
+                ) as copy:
+                    copy.write(frame.to_csv(index=False, header=False))
+                rows = cursor.execute(query).fetchall()
+        assert len({row[0] for row in rows}) == len(rows)
+        return {customer: tuple(segment) for customer, *segment in rows}
+
+    return label
+
+
+def labels(result):
+    return {
+        customer: tuple(row)
+        for customer, *row in table(result)[["segment", "segment_name"]].itertuples()
+    }
+
+
+def test_online_retail(warehouse, retail, retail_result):
+    assert warehouse(retail, retail_result.model) == labels(retail_result)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_every_feature_and_the_look_back(warehouse, shop, metric):
+    log = pd.read_csv(shop, parse_dates=["InvoiceDate"])
+    model = segmentation.segment(
+        log, k=7, features=list(FEATURES), metric=metric, as_of="2024-03-01", report=False
+    ).model
+    for as_of in (None, "2024-08-01"):
+        assert warehouse(log, model, as_of=as_of) == labels(
+            segmentation.assign(log, model, as_of=as_of)
+        )
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_cleaning_rules(warehouse, write, name):
+    """A model with a segment for each whole amount and number of lines reveals the totals."""
+    log, options, expected = CASES[name]
+    path = write(log)
+    model = segmentation.segment(
+        path, k=1, features="monetary,lines", report=False, **options
+    ).model
+    scales = tuple(
+        replace(scale, low=0, high=1000, unit=1, mean=0, deviation=1)
+        for scale in model.scaling.scales
+    )
+    scaling = replace(model.scaling, scales=scales)
+    grid = pd.DataFrame(
+        [(m, n) for m in (2, 4, 15, 30, 40, 45, 50, 55, 70, 75, 95, 100) for n in range(1, 6)],
+        columns=["monetary", "lines"],
+    )
+    segments = tuple(
+        replace(model.segments[0], segment=number, name=f"{m} in {n}", centre=tuple(centre))
+        for (number, m, n), centre in zip(
+            grid.itertuples(), scaling.apply(grid, 0).tolist(), strict=True
+        )
+    )
+    frame, date = pd.read_csv(path), model.columns["date"]
+    found = warehouse(
+        frame.assign(**{date: pd.to_datetime(frame[date].str[:10])}),
+        replace(model, scaling=scaling, segments=segments),
+    )
+    assert {customer: name for customer, (_, name) in found.items()} == {
+        customer: f"{monetary} in {lines}" if orders else "No purchases"
+        for customer, (_, orders, monetary, lines) in expected.items()
+    }
+
+
+def test_names_stay_names(warehouse):
+    log = pd.DataFrame(
+        {
+            HOSTILE: ["a", " B@X.com", "guest", "7.0"],
+            "date": pd.Timestamp("2024-01-02"),
+            "amount": 1.0,
+        }
+    )
+    model = segmentation.segment(log, k=1, customer=HOSTILE, report=False).model
+    model = replace(model, segments=(replace(model.segments[0], name=HOSTILE),))
+    assert warehouse(log, model, "order") == dict.fromkeys(["a", "b@x.com", "7"], (0, HOSTILE))
+    assert (
+        len(warehouse(log.rename(columns={HOSTILE: "who"}), model, columns={"customer": "who"}))
+        == 3
+    )
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark"])
+def test_other_dialects_parse_back_to_one_query(shop_result, shop_run, dialect):
+    first, *others = shop_result.model.segments
+    model = replace(shop_result.model, segments=(replace(first, name=HOSTILE), *others))
+    (query,) = sqlglot.parse(
+        segmentation.to_sql(model, dialect, columns={"customer": HOSTILE}), dialect
+    )
+    assert HOSTILE in {literal.this for literal in query.find_all(sqlglot.exp.Literal)}
+    assert HOSTILE in {column.name for column in query.find_all(sqlglot.exp.Column)}
+    printed = cli("sql", shop_run / "model.json", "--dialect", dialect).stdout
+    assert sqlglot.parse_one(printed, dialect).named_selects == [
+        "customer_id",
+        "segment",
+        "segment_name",
+    ]
