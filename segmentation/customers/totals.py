@@ -22,9 +22,8 @@ def drop_echoed_refunds(rows: Rows) -> None:
     refunded = rows.flags & Flag.REFUNDED > 0
     if refunded.any():
         marked = np.zeros(len(rows.ids), bool)
-        marked[
-            rows.customer[refunded & (rows.amount > 0) & (rows.reason == Reason.ORDER_STATUS.value)]
-        ] = True
+        left_out = np.isin(rows.reason, [Reason.ORDER_STATUS, Reason.BEFORE_SPAN])
+        marked[rows.customer[refunded & left_out & (rows.amount > 0)]] = True
         drop(rows.reason, refunded & marked[rows.customer], Reason.ORDER_STATUS)
 
 

@@ -30,7 +30,7 @@ class DelimitedTable(text.TextTable):
         head = source.head(text.line_start(source, _HEAD_BYTES))
         mark = len(text.BYTE_ORDER_MARK) * head.startswith(text.BYTE_ORDER_MARK)
         raw_lines = head[mark:].splitlines(keepends=True)[:_HEAD_LINES] or [b""]
-        if b"\0" in b"".join(raw_lines[:2]):
+        if b"\0" in raw_lines[0]:
             raise InputError(
                 f"{self.name} is not {encoding} text. If it was saved as 'Unicode text', "
                 "add --encoding utf-16."

@@ -5,6 +5,7 @@ its shape, and each shape is interpreted once, so that every spelling is as fast
 """
 
 import re
+import unicodedata
 from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from numba import uint64
 
 from segmentation.jit import kernel
 from segmentation.logs import vocabulary
-from segmentation.logs.spelling import Unsettled
+from segmentation.logs.spelling import BOTH_MARKS, Unsettled
 from segmentation.logs.table import as_bytes
 from segmentation.strings import Spans, lookup, spans, whole
 
@@ -54,7 +55,10 @@ class _Reading(NamedTuple):
 def read_numbers(
     column: pa.Array | pa.ChunkedArray, decimal: str | None, expects_point: bool = True
 ) -> Numbers:
-    """With `decimal` None, raises `Unsettled` on meeting a value that could need it."""
+    """`decimal` decides values such as 1,234. One that fits only one mark is read with that.
+
+    Raises `Unsettled` if such a value comes up and `decimal` is None or `BOTH_MARKS`.
+    """
     column = whole(column)
     if pa.types.is_integer(column.type) or column.type == pa.float64():
         values = column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
@@ -66,15 +70,20 @@ def read_numbers(
         decimal = "."  # as text, a float32 2.55 is 2.55 again
     raw = as_bytes(column)
     digits, shapes, examples = _shapes(raw)
-    if decimal is None:
-        _require_no_mark(examples, expects_point)
-    readings = [_read(example, decimal or ".") for example in examples]
+    if decimal in (None, BOTH_MARKS):
+        _require_no_doubt(examples, decimal is None and expects_point, decimal is None)
+    marks = ",." if decimal == "," else ".,"
+
+    def read(text: str) -> _Reading | None:
+        return _read(text, marks[0]) or _read(text, marks[1])
+
+    readings = list(map(read, examples))
     divisors = np.array([r.divisor if r and r.divisor else np.nan for r in readings] + [np.nan])
     values = np.divide(digits, lookup(divisors, shapes), out=digits)
     if one_by_one := [shape for shape, r in enumerate(readings) if r and r.divisor is None]:
         rows = np.flatnonzero(np.isin(shapes, one_by_one))
         distinct = raw.take(rows).dictionary_encode()
-        each = [_read(_text(value), decimal or ".") for value in distinct.dictionary.to_pylist()]
+        each = [read(_text(value)) for value in distinct.dictionary.to_pylist()]
         values[rows] = np.array([r.value if r else np.nan for r in each]).take(distinct.indices)
     junk = None
     if None in readings or len(readings) == _MAX_SHAPES:
@@ -94,11 +103,13 @@ def decimal_evidence(column: pa.Array | pa.ChunkedArray) -> Counter[str]:
     return evidence
 
 
-def _require_no_mark(examples: list[str], expects_point: bool) -> None:
+def _require_no_doubt(examples: list[str], expects_point: bool, unsampled: bool) -> None:
     for example in examples:
         point, comma = _read(example, "."), _read(example, ",")
-        marked = "," in example or ("." in example and not expects_point)
-        if marked and (point or comma) and point != comma:
+        ambiguous = point and comma and abs(point.value - comma.value) > 0
+        # A first decimal comma throws doubt on the points that other blocks took for granted.
+        surprising = unsampled and comma and not point
+        if surprising or (ambiguous and ("," in example or not expects_point)):
             raise Unsettled(
                 f"holds {example!r}, and nothing shows whether its mark is for decimals or for "
                 "thousands. Give the decimal mark: --decimal . or --decimal ,"
@@ -108,7 +119,14 @@ def _require_no_mark(examples: list[str], expects_point: bool) -> None:
 @lru_cache(maxsize=1 << 14)
 def _read(text: str, mark: str) -> _Reading | None:
     """None if `text` is no number. A blank reads as NaN."""
-    text = text.lower().replace("\u2212", "-").replace("\u2013", "-").removeprefix("'")
+    plain_digits = all(c.isascii() for c in text if c.isdigit())
+    text = (
+        unicodedata.normalize("NFKC", text)
+        .lower()
+        .replace("\u2212", "-")
+        .replace("\u2013", "-")
+        .removeprefix("'")
+    )
     if text in vocabulary.MISSING and text != "nan":
         return _Reading(np.nan, np.nan)
     if _ACCOUNTING_ZERO.fullmatch(text):
@@ -125,7 +143,7 @@ def _read(text: str, mark: str) -> _Reading | None:
     divisor = 10.0 ** min(len(body[2] or ""), 300) * (100 if dressed["suffix"] == "%" else 1)
     divisor *= -1 if signs in ("-", "()") else 1
     value = float(digits + (dressed["exponent"] or "")) / divisor
-    by_digits = len(digits) <= _MAX_DIGITS and not dressed["exponent"]
+    by_digits = plain_digits and len(digits) <= _MAX_DIGITS and not dressed["exponent"]
     return _Reading(value, divisor if by_digits else None, symbol)
 
 

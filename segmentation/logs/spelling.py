@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from segmentation.errors import InputError
 
+BOTH_MARKS = "both"
+_SLIPS = 0.02
+
 
 class Unsettled(InputError):
     """A value needs a spelling that the sample did not show. A full scan may show it."""
@@ -30,6 +33,8 @@ class Evidence:
         self.marks.update(other.marks)
 
     def decimal(self, format: str) -> str | None:
-        """The commoner mark. Values that use the other one will be unreadable."""
+        """The usual mark, `BOTH_MARKS` if the other is more than a slip, or None."""
         point, comma = self.marks[format, "."], self.marks[format, ","]
-        return None if point == comma == 0 else "." if point >= comma else ","
+        if min(point, comma) > _SLIPS * (point + comma):
+            return BOTH_MARKS
+        return None if point == comma == 0 else "." if point > comma else ","

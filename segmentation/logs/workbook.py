@@ -74,12 +74,20 @@ def _save_as_csv(source: Source, sheet: str, target: IO[bytes]) -> None:
         cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
         if cells.height:
             text = io.TextIOWrapper(target, "utf-8", newline="")
-            csv.writer(text, lineterminator="\n").writerows(map(_one_line, cells.iter_rows()))
+            csv.writer(text, lineterminator="\n").writerows(map(_texts, cells.iter_rows()))
             text.detach()
 
 
-def _one_line(row: list[Any]) -> list[Any]:
+def _texts(row: list[Any]) -> list[Any]:
+    return [_number(c) if type(c) is float else _one_line(c) if type(c) is str else c for c in row]
+
+
+def _number(cell: float) -> str:
+    """Spelled so that it means the same whatever decimal mark the sheet's text cells use."""
+    text = repr(cell).removesuffix(".0")
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text
+
+
+def _one_line(cell: str) -> str:
     """So that line numbers are the sheet's row numbers."""
-    return [
-        cell.replace("\n", " ").replace("\r", "") if type(cell) is str else cell for cell in row
-    ]
+    return cell.replace("\n", " ").replace("\r", "")

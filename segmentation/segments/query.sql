@@ -22,18 +22,20 @@ WITH source_rows AS (
       AS repeat_number
   FROM typed_rows
 ), usable_rows AS (
-  SELECT customer_id, order_id, day_number, refund, refunded, undone, :counted_amount AS amount
+  SELECT customer_id, order_id, day_number, refund, refunded, undone, :counted_amount AS amount,
+    MAX(CASE WHEN refunded = 1 AND amount > 0 THEN 1 ELSE 0 END) OVER (PARTITION BY customer_id)
+      AS marks_refunds
   FROM flagged_rows
   WHERE order_wanted = 1 AND COALESCE(wanted, 1) = 1 AND :has_amount
     AND day_number BETWEEN :earliest AND :latest
 ), period_end AS (
   SELECT :as_of AS as_of FROM usable_rows WHERE undone = 0
 ), recent_rows AS (
-  SELECT customer_id, order_id, day_number, refund, refunded, undone, amount, as_of,
-    MAX(CASE WHEN refunded = 1 AND amount > 0 THEN 1 ELSE 0 END) OVER (PARTITION BY customer_id)
-      AS marks_refunds
-  FROM usable_rows CROSS JOIN period_end
-  WHERE day_number > as_of - :span
+  SELECT customer_id, order_id, day_number, refund, refunded, undone, amount, marks_refunds,
+    (SELECT as_of FROM period_end) AS as_of
+  -- Subqueries, because PostgreSQL may redo a joined aggregate for every row.
+  FROM usable_rows
+  WHERE day_number > (SELECT as_of FROM period_end) - :span
 ), customer_orders AS (
   -- A refund comes off once, whether it is a negative row, a column or a status.
   SELECT customer_id, as_of, COUNT(*) AS line_count,
