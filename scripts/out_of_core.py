@@ -75,7 +75,7 @@ def expected_totals(log: Path) -> tuple:
             count(DISTINCT (CustomerID, InvoiceNo)) FILTER (CustomerID NOTNULL AND Quantity > 0),
             (sum(Quantity * UnitPrice::DECIMAL(18, 6)) FILTER (CustomerID NOTNULL))::DOUBLE
         FROM {source}
-    """).fetchone()
+    """).fetchall()[0]
 
 
 def show(label: str, command: list) -> None:

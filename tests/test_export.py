@@ -83,3 +83,12 @@ def test_refusals(run, write, tmp_path):
         with pytest.raises(segmentation.InputError, match=message):
             segmentation.export(folder, tmp_path / "out", **options)
     assert not list(tmp_path.glob("out/*.csv"))
+
+
+def test_metas_published_example(run, write, tmp_path):
+    contacts = write("id,email,phone\n1,John_Smith@gmail.com,(650)555-1212\n")
+    segmentation.export(run("1"), tmp_path / "out", platform="meta", contacts=contacts, region="US")
+    assert next(tmp_path.glob("out/*.csv")).read_text().split()[1].split(",") == [
+        "62a14e44f765419d10fea99367361a727c12365e2520f32218d505ed9aa0f62f",
+        "e323ec626319ca94ee8bff2e4c87cf613be6ea19919ed1364124e16807ab3176",
+    ]
