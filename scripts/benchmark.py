@@ -78,7 +78,7 @@ def customers(out: Path) -> pd.DataFrame:
 
 
 def squared_error(table: pd.DataFrame) -> float:
-    """For each customer, in the peers' own scaling. Ours differs a little, which counts against us."""
+    """For each customer, in the peers' scaling. Ours differs a little, which counts against us."""
     buyers = table[table.frequency > 0]
     logs = np.log1p(buyers[COLUMNS[:3]].clip(lower=0))
     scaled = (logs - logs.mean()) / logs.std()

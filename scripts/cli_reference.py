@@ -21,11 +21,22 @@ def reference() -> str:
         context = click.Context(command, info_name=f"segmentation {name}")
         purpose, _, example = command.help.partition("\b")
         usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-        records = [record for option in command.params if (record := option.get_help_record(context)) and record[0].startswith("--")]
-        rows = [f"| `{option.replace('|', ', ')}` | {text} |" for option, text in records if (option, text) not in described]
-        shared = [f"`{option.split()[0]}`" for option, text in records if (option, text) in described]
+        records = [
+            record
+            for option in command.params
+            if (record := option.get_help_record(context)) and record[0].startswith("--")
+        ]
+        rows = [
+            f"| `{option.replace('|', ', ')}` | {text} |"
+            for option, text in records
+            if (option, text) not in described
+        ]
+        shared = [
+            f"`{option.split()[0]}`" for option, text in records if (option, text) in described
+        ]
         described.update(records)
-        sections += [f"## {name}\n\n{purpose.strip()}\n\n```text\n{usage}\n{example.splitlines()[2].strip()}\n```\n"]
+        lines = f"{usage}\n{example.splitlines()[2].strip()}"
+        sections.append(f"## {name}\n\n{purpose.strip()}\n\n```text\n{lines}\n```\n")
         if rows:
             sections.append("\n".join(["| Option | Meaning |", "|---|---|", *rows, ""]))
         if shared:

@@ -15,7 +15,7 @@ import segmentation
 
 OURS = [sys.executable, "-m", "segmentation"]
 # Lines in an order, and rows for each customer in the pool.
-SHAPES = {"deep": (20, 125), "wide": (1.8, 9)}
+SHAPES = {"deep": (20, 125), "wide": (1.8, 8)}
 # What else a workload's name may ask for, as a query over the plain one.
 TWISTS = {
     "shuffled": "SELECT * FROM log ORDER BY hash(InvoiceNo, StockCode, Quantity)",

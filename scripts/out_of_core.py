@@ -101,7 +101,8 @@ def check_run(name: str, log: Path, reference: Path, out: Path) -> None:
 def check_reuse(log: Path, run: Path, folder: Path) -> None:
     contacts = folder / "contacts.parquet"
     duckdb.sql(f"""COPY (SELECT customer_id, 'c' || customer_id || '@example.com' AS email,
-        '+4477' || lpad(customer_id::TEXT, 8, '0') AS phone FROM '{run}/customers.csv') TO '{contacts}'""")
+        '+4477' || lpad(customer_id::TEXT, 8, '0') AS phone
+        FROM '{run}/customers.csv') TO '{contacts}'""")
     for label, command in {
         "assign": [
             "assign",

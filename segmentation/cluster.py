@@ -99,6 +99,9 @@ def _local(workers: int | None, limit: int | None) -> Iterator[Connection]:
         "distributed.worker.memory.target": 0.45,
         "distributed.worker.memory.spill": 0.6,
         "distributed.worker.memory.pause": False,  # with nothing left to spill, a pause never ends
+        # Dask's default makes glibc hand back, and fault in again, every array over 128 KiB.
+        "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": limit // 16,
         "distributed.worker.profile.enabled": False,
         "distributed.admin.system-monitor.gil.enabled": False,
     }

@@ -27,12 +27,26 @@ _WRITTEN_LAST = "summary.json"
 
 
 def filesystem(url: str, storage_options: Mapping[str, Any] | None = None) -> tuple[Any, str]:
+    if re.match(r"s3a?://[^/:]*:.*@", url):  # S3 would repeat them in its complaint
+        raise InputError(f"{redact(url)}: put credentials in the environment, not in the URL.")
     try:
         fs, path = fsspec.core.url_to_fs(url, **(storage_options or {}))
     except (ImportError, ValueError) as error:
         hint = " Install segmentation with its s3 extra." if url.startswith("s3") else ""
         raise InputError(f"{redact(url)} cannot be opened: {redact(str(error))}.{hint}") from None
     return fs, path
+
+
+@contextmanager
+def reaching(url: str) -> Iterator[None]:
+    """Turn the many exceptions of storage libraries into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(redact(f"{url} cannot be read: {cause.rstrip('.')}.")) from None
 
 
 def written_by_us(fs: Any, paths: Iterable[str]) -> set[str]:
@@ -70,6 +84,8 @@ class Folder:
         self.url = os.fspath(url).rstrip("/") or "/"
         self.name = redact(self.url)
         self.fs, self.path = filesystem(self.url, storage_options)
+        with reaching(self.url):
+            self.fs.exists(self.path)
 
     def has(self, name: str) -> bool:
         return bool(self.fs.exists(f"{self.path}/{name}"))

@@ -105,7 +105,7 @@ class Transactions:
     reason: np.ndarray  # uint8 Reason
     flags: np.ndarray  # uint8 Flag bits
     refund: np.ndarray | None  # int64 millionths, never negative
-    labels: dict[str, Coded]  # product, country and currency, where they were read
+    labels: dict[str, Callable[[np.ndarray], pa.Array]]  # product and the like, of given rows
     notes: Notes
 
 

@@ -108,6 +108,11 @@ def test_bad_input_gets_one_message_and_spoils_nothing(
     assert contents(shop_run) == before
 
 
+def test_credentials_in_a_url_are_not_repeated(tmp_path):
+    for url in ("s3://key:se/cret@shop/log.csv", "unknown://me:se/cret@shop/log.csv?sig=cret"):
+        assert "cret" not in cli("run", url, "--out", tmp_path, status=2).stderr
+
+
 def test_only_our_own_files_are_replaced(shop_result, tmp_path):
     (tmp_path / "customers.csv").write_text("mine")
     with pytest.raises(segmentation.InputError, match="did not write"):

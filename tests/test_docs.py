@@ -12,14 +12,27 @@ import pytest
 from helpers import ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = ["__main__", "cli", "pipeline", "result", "jobs", "report", "segments", "kmeans", "customers", "logs"]
+LAYERS = [
+    "__main__",
+    "cli",
+    "pipeline",
+    "result",
+    "jobs",
+    "report",
+    "segments",
+    "kmeans",
+    "customers",
+    "logs",
+]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]

@@ -85,6 +85,10 @@ def test_a_row_cut_short_is_rejected_not_guessed(write):
     assert result.rejected.text[0] == "4,00"
 
 
+def test_an_undated_purchase_is_not_taken_for_a_total(write):
+    assert dropped(read(write(CLEAN + "4,ann,Total Gym,,99\n"))) == {"missing_date": (1, 99)}
+
+
 def test_a_writer_may_leave_off_blank_fields(write):
     lines = [HEADER + ",coupon,gift", *(row + ",x,y" for row in ROWS), *ROWS[:3]]
     assert read(write("\n".join(lines))).ledger["rows_kept"] == 7

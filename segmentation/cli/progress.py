@@ -1,6 +1,7 @@
 """A bar for the current stage, driven by the Dask tasks that it has finished."""
 
 import threading
+import time
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
@@ -10,10 +11,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from segmentation.sizing import active_client
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _COUNT_SECONDS = 0.5, 0.1
 
 
 class Bars(ExitStack):
+    next_count = 0.0
+
     def __enter__(self) -> Self:
         columns = (
             TextColumn("{task.description}"),
@@ -41,6 +44,9 @@ class Bars(ExitStack):
     def _count(
         self, _key: Any, _result: Any, _graph: Any, state: dict[str, Any], _worker: Any
     ) -> None:
+        if time.monotonic() < self.next_count:  # counting takes as long as the graph is large
+            return
+        self.next_count = time.monotonic() + _COUNT_SECONDS
         left = [key for name in ("ready", "waiting", "running") for key in state[name]]
         self._show(sum(map(_weight, state["finished"])), sum(map(_weight, left)))
 

@@ -11,6 +11,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from dask.delayed import Delayed
 
 from segmentation.customers import combine
@@ -171,7 +172,8 @@ def _purchases(table: pa.Table, rows: Rows) -> pd.DataFrame:
     names = [name for name in combine.LABELS if name in table.column_names]
     if not names:
         return pd.DataFrame()
-    sampled = np.logical_or.reduce([table[name].is_valid().to_numpy() for name in names])
+    lengths = (pc.binary_length(table[name]).fill_null(0).to_numpy() for name in names)
+    sampled = sum(lengths) > 0
     sampled &= (rows.reason == 0) & (rows.amount >= 0)
     keys = hashes(rows.ids).take(rows.customer[sampled])
     return table.select(names).filter(sampled).append_column("key", [keys]).to_pandas()

@@ -87,9 +87,12 @@ def _order_rows(rows: Transactions, plan: Plan) -> tuple[pa.Table, np.ndarray]:
     columns["order"] = strings.take(rows.order.values, target.order)
     if rows.refund is not None:
         columns["refund"] = rows.refund.take(firsts)
-    for name, (codes, values) in labels.items():
-        unsampled = firsts % plan.label_stride > 0
-        columns[name] = values.take(pa.array(codes.take(firsts), mask=unsampled))
+    if labels:
+        sampled = np.arange(0, count, plan.label_stride)
+        place, rest = np.divmod(firsts, plan.label_stride)
+        place[rest > 0] = len(sampled)
+    for name, read in labels.items():
+        columns[name] = strings.take(pa.concat_arrays([read(sampled), pa.array([""])]), place)
     return pa.table(columns), sizes
 
 

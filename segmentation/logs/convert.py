@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -101,11 +103,13 @@ class Batch:
         amounts = self._amounts(spelling, reason, flags, notes)
         self._statuses(flags)
 
-        labels = {
-            role: self._coded(role) for role in (*DISPLAYED, "currency") if role in self.columns
+        shown = self.columns.keys() & {*DISPLAYED, "currency"}
+        labels: dict[str, Any] = {
+            role: partial(_displayed_rows, self.columns[role]) for role in sorted(shown)
         }
-        if "currency" in labels:
-            used = labels["currency"].values.take(np.unique(labels["currency"].codes[reason == 0]))
+        if "currency" in shown:
+            codes, values = self._coded("currency")
+            used = values.filter(np.bincount(codes[reason == 0], minlength=len(values)) > 0)
             named = {
                 name.upper() for name in used.to_pylist() if name.lower() not in vocabulary.MISSING
             }
@@ -230,6 +234,10 @@ class Batch:
             others = " (or a file read with it)" if len(self.blocks) > 1 else ""
             where = f"{self.table.name}{others}: column {self._name(role)!r}"
             raise type(error)(f"{where} {error}") from None
+
+
+def _displayed_rows(column: pa.Array, rows: np.ndarray) -> pa.Array:
+    return displayed(column.take(rows))
 
 
 def _chunks(blocks: dict[int, Block], index: int) -> list[pa.Array]:

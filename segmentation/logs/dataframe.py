@@ -78,7 +78,9 @@ def _frame(rows: Transactions, names: list[str]) -> pd.DataFrame:
     }
     if rows.refund is not None:
         columns["refunded_amount"] = pa.array(rows.refund / money.SCALE)
-    texts = {"customer_id": rows.customer, "order_id": rows.order, **rows.labels}
+    texts = {"customer_id": rows.customer, "order_id": rows.order}
+    everything = np.arange(len(amount))
+    texts |= {name: Coded(everything, read(everything)) for name, read in rows.labels.items()}
     texts["status"] = Coded(status, pa.array(["", "cancelled", "refunded"]))
     for name in texts.keys() & names:
         codes, values = texts[name]

@@ -143,6 +143,7 @@ def _furniture(separator: bytes, preamble: list[str]) -> bytes:
         for line in preamble
         if len(line) < 1 << 15
     ]
-    label = rb"(?i:(grand |sub-? ?)?totals?|sum)\b"
-    total = b"(.*\\x%02x)?%b%b.*" % (separator[0], gap, label)
+    label = rb"(?i:(grand |sub-? ?)?(totals?|sum)( sales| amount| revenue)?( ?[:(].*)?)"
+    cell = b"\\x%02x" % separator[0]
+    total = b'(.*%b)?%b%b[" ]*(%b.*)?' % (cell, gap, label, cell)
     return b"^(%b)?%b(%b)?%b$" % (text.BYTE_ORDER_MARK, gap, b"|".join([total, *repeats]), gap)

@@ -59,8 +59,8 @@ class File(Source):
             local = isinstance(self.fs, LocalFileSystem)
             with open(self.path, "rb") if local else self.fs.open(self.path, "rb") as file:
                 yield file
-        except (FileNotFoundError, PermissionError) as error:
-            raise InputError(f"{self.name} cannot be read: {_cause(error)}.") from None
+        except PermissionError:
+            raise InputError(f"{self.name} cannot be read: permission denied.") from None
         except Exception:
             self.require_unchanged()  # a change explains most failures better than they do
             raise
@@ -82,12 +82,8 @@ def find_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
     """The files that `paths` name, each once, in a fixed order."""
     found: dict[object, File] = {}
     for path in paths:
-        try:
+        with folders.reaching(path):
             files = _expand(path, storage_options)
-        except InputError:
-            raise
-        except Exception as error:  # each storage library has its own exceptions
-            raise InputError(f"{redact(path)} cannot be read: {_cause(error)}.") from None
         for file in files:
             local = isinstance(file.fs, LocalFileSystem)
             found.setdefault(os.path.realpath(file.path) if local else file.name, file)
@@ -137,9 +133,3 @@ def _file(fs: fsspec.AbstractFileSystem, path: str, info: dict[str, Any], named:
 
 def _stamp(info: dict[str, Any]) -> str:
     return repr([info["size"], info.get("mtime"), info.get("ETag") or info.get("etag")])
-
-
-def _cause(error: Exception) -> str:
-    return redact(getattr(error, "strerror", None) or str(error) or type(error).__name__).rstrip(
-        "."
-    )

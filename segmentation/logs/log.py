@@ -58,7 +58,8 @@ class Log:
     def _open_files(self) -> list[Table]:
         opener = Opener(self.options, self.scratch)
         with ThreadPoolExecutor(8) as pool:  # to wait for remote files, and unpack, side by side
-            opened = list(pool.map(lambda file: opener.tables(file, file.path), self.files))
+            each = pool.map if len(self.files) > 1 else map  # which Ctrl-C can interrupt
+            opened = list(each(lambda file: opener.tables(file, file.path), self.files))
         tables = [table for found in opened for table in found]
         if not tables:
             raise InputError(
