@@ -2,16 +2,16 @@
 
     python scripts/out_of_core.py [--folder workloads] [--rows 100000000] [CASE ...]
 
-All the cases need about 45 GB of disk.
+All the cases need about 30 GB of disk.
 """
 
 import argparse
+import gzip
 import json
 import shutil
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 from measuring import OURS, measure, workload
 
@@ -25,7 +25,7 @@ def derived(path: Path, make) -> Path:
 
 
 def gzipped(log: Path, path: Path) -> None:
-    with log.open("rb") as source, pa.output_stream(path, "gzip") as target:
+    with log.open("rb") as source, gzip.open(path, "wb", compresslevel=1) as target:
         shutil.copyfileobj(source, target, 1 << 20)
 
 
@@ -59,8 +59,8 @@ def cases(folder: Path, rows: int) -> dict:
     return {
         "tenth": plain("wide.csv", rows // 10),
         "whole": plain("wide.csv", rows),
-        "gzip": repacked("wide.csv", rows, ".gz", gzipped),
-        "shuffled": plain("wide-shuffled.parquet", rows),
+        "gzip": repacked("wide.csv", rows // 2, ".gz", gzipped),
+        "shuffled": plain("wide-shuffled.parquet", rows // 2),
         "whale": plain("wide-whale.parquet", rows),
         "small-files": repacked("wide.csv", rows // 5, ".files", small_files),
         "one-row-group": repacked("wide.parquet", rows // 2, ".whole", one_row_group),

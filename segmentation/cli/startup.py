@@ -18,9 +18,14 @@ def importing() -> Iterator[None]:
     hidden = [name for name in _UNUSED if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()  # imports make many objects and no garbage
+    import dask.utils
+
+    derived_from = dask.utils.derived_from  # copies docstrings from NumPy and pandas, slowly
+    dask.utils.derived_from = lambda *_, **__: lambda method: method
     try:
         yield
     finally:
+        dask.utils.derived_from = derived_from
         gc.freeze()
         gc.enable()
         for name in hidden:

@@ -60,7 +60,12 @@ def to_parquet(table: pa.Table) -> pa.Buffer:
     repetitive = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     # Without Arrow's own schema, readers see names as plain text rather than as categories.
     pq.write_table(
-        table, sink, use_dictionary=repetitive, write_statistics=False, store_schema=False
+        table,
+        sink,
+        use_dictionary=repetitive,
+        write_statistics=False,
+        write_batch_size=1 << 16,
+        store_schema=False,
     )
     return sink.getvalue()
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.errors import InputError
-from segmentation.jit import inline, int64, kernel
+from segmentation.jit import inline, int64, kernel, read_only
 from segmentation.logs.table import as_bytes
 from segmentation.logs.vocabulary import MISSING
 from segmentation.strings import Spans, from_buffers, lookup, same, spans, whole, word
@@ -40,31 +40,46 @@ def read_ids(column: pa.Array | pa.ChunkedArray, guests: Sequence[str] = ()) -> 
         positions = positions.fill_null(len(codes)) if column.null_count else positions
         return Coded(lookup(np.append(codes, np.int32(NO_ID)), positions), values)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        runs, values = _runs(column)
-        distinct = read_ids(_number_texts(values), guests)
-        return Coded(lookup(distinct.codes, runs), distinct.values)
+        return _read_numbers(column, guests)
     raw = as_bytes(column)
     coded, unusual = _tidy(raw, guests)
     return _tidy(_plain(raw, unusual), guests)[0] if unusual.any() else coded
 
 
-def _runs(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """Each row's run of equal neighbours, and each run's value."""
-    encoded = pc.run_end_encode(column)
-    lengths = np.diff(encoded.run_ends, prepend=0)
-    return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), encoded.values
+def _read_numbers(column: pa.Array, guests: Sequence[str]) -> Coded:
+    if column.type.bit_width < 64:
+        column = column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64())
+    bits = np.frombuffer(column.buffers()[1] or b"", np.int64, len(column), 8 * column.offset)
+    runs, firsts = np.empty(len(column), np.int32), np.empty(len(column) + 1, np.int32)
+    count = _number_runs(read_only(bits), np.array(column.is_valid()), runs, firsts)
+    codes, values = read_ids(_number_texts(column.take(firsts[:count])), guests)
+    return Coded(lookup(codes, runs), values)
+
+
+@kernel
+def _number_runs(bits: np.ndarray, valid: np.ndarray, runs: np.ndarray, firsts: np.ndarray) -> int:
+    """Fill each row's run of equal neighbours, and each run's first row."""
+    count, last, last_valid = 0, 0, 2
+    for row in range(len(bits)):
+        this, this_valid = bits[row] * valid[row], int64(valid[row])
+        firsts[np.uint64(count)] = row
+        count += (this != last) | (this_valid != last_valid)
+        runs[row], last, last_valid = count - 1, this, this_valid
+    return count
 
 
 def _number_texts(numbers: pa.Array) -> pa.Array:
-    if pa.types.is_floating(numbers.type):
-        numbers = pc.if_else(pc.is_finite(numbers), numbers, None)
-        if (largest := pc.max(pc.abs(numbers)).as_py() or 0) > _EXACT_FLOAT:
-            raise _rounded(str(largest))
-        if pc.all(pc.equal(pc.floor(numbers), numbers), min_count=0).as_py():
-            numbers = numbers.cast(pa.int64())
-        else:
-            return pa.array([None if n is None else repr(n) for n in numbers.to_pylist()])
-    return numbers.cast(pa.string())
+    if pa.types.is_integer(numbers.type):
+        return numbers.cast(pa.string())
+    values = numbers.to_numpy(zero_copy_only=False)
+    missing = ~np.isfinite(values)
+    values = np.where(missing, 0, values)
+    if (largest := np.abs(values).max(initial=0)) > _EXACT_FLOAT:
+        raise _rounded(str(largest))
+    integers = values.astype(np.int64)
+    if (integers == values).all():
+        return pa.array(integers, mask=missing).cast(pa.string())
+    return pa.array(values.astype(str), mask=missing)
 
 
 def _rounded(example: str) -> InputError:

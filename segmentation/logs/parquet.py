@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import IO
+from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -18,7 +18,10 @@ _USUAL_ROW_GROUP = 1 << 20
 _SAMPLE_ROWS = 2_000
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
-Piece = tuple[Source, int]  # a row group, of the file or of a copy that has smaller ones
+
+class Piece(NamedTuple):
+    source: Source  # the file, or a copy of it that has smaller row groups
+    groups: list[int]
 
 
 class ParquetTable(Table):
@@ -53,13 +56,21 @@ class ParquetTable(Table):
             source = Copy(self.name, regroup, self.scratch)
             with _opened(source) as file:
                 sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-        return [((source, i), size * TYPED_ROW_BYTES) for i, size in enumerate(sizes) if size]
+        # Small row groups are read together, since each piece parses the footer anew.
+        pieces: list[tuple[Piece, int]] = []
+        for group, size in enumerate(sizes):
+            size *= TYPED_ROW_BYTES
+            if pieces and pieces[-1][1] + size <= block_size // 2:
+                pieces[-1] = (Piece(source, [*pieces[-1][0].groups, group]), pieces[-1][1] + size)
+            elif size:
+                pieces.append((Piece(source, [group]), size))
+        return pieces
 
     def read(self, piece: Piece, wanted: Sequence[int]) -> Block:
-        source, group = piece
         stored = self._stored(wanted)
-        with _opened(source, [name for name in stored if name in self.repetitive]) as file:
-            return self._block(file.read_row_group(group, stored, use_threads=False), wanted)
+        with _opened(piece.source, [name for name in stored if name in self.repetitive]) as file:
+            table = file.read_row_groups(piece.groups, stored, use_threads=False)
+        return self._block(table, wanted)
 
     def sample(self, wanted: Sequence[int]) -> list[Block]:
         with _opened(self.source) as file:
