@@ -71,26 +71,13 @@ def _aggregate(rows, **split):
     rows = rows.dropna(subset=["CustomerID"]).rename(columns={"CustomerID": "customer_id"})
     rows = rows.assign(amount=rows.Quantity * rows.UnitPrice, day=rows.InvoiceDate.dt.floor("D"))
     rows = rows.assign(bought=rows.day.where(rows.amount > 0))
-    orders = rows.groupby(["customer_id", "InvoiceNo"], sort=False).agg(
-        day=("day", "max"),
-        bought=("bought", "max"),
-        amount=("amount", "sum"),
-        lines=("amount", "count"),
-        **split,
-    )
-    return (
-        orders.reset_index()
-        .groupby("customer_id", sort=False)
-        .agg(
-            day=("day", "max"),
-            bought=("bought", "max"),
-            frequency=("bought", "count"),
-            monetary=("amount", "sum"),
-            lines=("lines", "sum"),
-            **split,
-        )
-        .reset_index()
-    )
+    rows = rows.assign(lines=1).rename(columns={"amount": "monetary"})
+    totals = {"day": "max", "bought": "max", "monetary": "sum", "lines": "sum"}
+    orders = rows.groupby(["customer_id", "InvoiceNo"], sort=False).agg(totals, **split)
+    orders = orders.reset_index()
+    orders = orders.assign(frequency=orders.bought.notnull().astype(int))
+    by_customer = orders.groupby("customer_id", sort=False)
+    return by_customer.agg(totals | {"frequency": "sum"}, **split).reset_index()
 
 
 def _with_recency(customers):
@@ -133,6 +120,7 @@ def with_scikit_learn(customers, out, k):
 
 
 def with_dask(log, out, k):
+    import dask
     import dask.array as da
     import dask.dataframe as dd
     from dask_ml.cluster import KMeans
@@ -149,18 +137,18 @@ def with_dask(log, out, k):
     customers = _with_recency(
         _aggregate(rows, split_out=4, shuffle_method="tasks").persist()
     ).persist()
-    buyers = customers[customers.frequency > 0]
+    buyers = customers[customers.frequency > 0].persist()
     logs = da.log1p(buyers[FEATURES].astype(float).clip(lower=0).to_dask_array(lengths=True))
     scaled = StandardScaler().fit_transform(logs).persist()
     fits = [KMeans(each, random_state=0).fit(scaled) for each in k]
     if len(fits) > 1:
         sample = scaled[:5_000].compute()
         fits.sort(key=lambda fit: -silhouette_score(sample, fit.labels_[:5_000].compute()))
-    labels = dd.from_dask_array(fits[0].labels_, index=buyers.index)
+    labels = fits[0].labels_.to_delayed()
+    label = dask.delayed(lambda part, labels: part.assign(segment=labels.astype(int)))
+    labelled = dd.from_delayed(list(map(label, buyers.to_delayed(), labels)))
     idle = customers[customers.frequency == 0].assign(segment=-1)
-    dd.concat([buyers.assign(segment=labels.astype(int)), idle]).to_parquet(
-        out, write_index=False, overwrite=True
-    )
+    dd.concat([labelled, idle]).to_parquet(out, write_index=False, overwrite=True)
 
 
 AGGREGATORS = {"duckdb": with_duckdb, "polars": with_polars, "pandas": with_pandas}
