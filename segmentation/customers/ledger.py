@@ -12,7 +12,8 @@ from segmentation.transactions import UNREADABLE, Reason
 
 MAX_UNREADABLE_SHARE = 0.02
 _ALWAYS_TOLERATED = 5
-_STRAY_GAP = 3 * 365
+# A late stray would move everyone's recency. An early one does little harm, and may well be real.
+_LATE_GAP, _EARLY_GAP = 3 * 365, 10 * 365
 _STRAY_SHARE = 0.01
 
 
@@ -68,8 +69,8 @@ class Ledger:
         below = np.cumsum([self.rows_by_day[day] for day in active])
         few = max(_STRAY_SHARE * below[-1], below[-1] >= 20)
         first, last = 0, len(active) - 1
-        for gap in np.flatnonzero(np.diff(active) > _STRAY_GAP).tolist():
-            if below[gap] <= few:
+        for gap in np.flatnonzero(np.diff(active) > _LATE_GAP).tolist():
+            if below[gap] <= few and active[gap + 1] - active[gap] > _EARLY_GAP:
                 first = gap + 1
             elif below[-1] - below[gap] <= few:
                 last = min(last, gap)

@@ -6,20 +6,12 @@ from typing import Any
 from segmentation.logs.dataframe import open_log
 from segmentation.logs.log import Log, LogSource
 from segmentation.logs.options import COLUMN_OPTIONS
-from segmentation.logs.roles import locate
+from segmentation.logs.roles import NUMBERS, locate
 from segmentation.segments.model import Model
 
 # Options that say what rows mean. Those that say how a file is spelled are not inherited.
 _MEANING = (*COLUMN_OPTIONS, "no_discount", "where", "guest_ids")
-_MONEY = {
-    "amount",
-    "order_total",
-    "quantity",
-    "price",
-    "discount_rate",
-    "discount_amount",
-    "no_discount",
-}
+_MONEY = {*NUMBERS, "no_discount"} - {"refund"}  # which only make sense together
 
 
 def meaning_of(log: Log) -> tuple[dict[str, str], dict[str, Any]]:

@@ -67,7 +67,7 @@ class Batch:
                 continue
             with self.blaming(role):
                 if role == "date" and spelling.day_first is None and not spelling.date_format:
-                    evidence.day_first = dates.day_order_evidence(column)
+                    evidence.add(dates.date_evidence(column))
                 elif role in NUMBERS:
                     for mark, count in decimal_evidence(column).items():
                         evidence.marks[self.table.format, mark] += count

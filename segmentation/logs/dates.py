@@ -16,7 +16,7 @@ from segmentation.errors import InputError
 from segmentation.jit import int64, kernel, read_only
 from segmentation.logs import vocabulary
 from segmentation.logs.numbers import read_numbers
-from segmentation.logs.spelling import Spelling, Unsettled
+from segmentation.logs.spelling import Evidence, Spelling, Unsettled
 from segmentation.logs.table import as_bytes, displayed
 from segmentation.strings import Spans, from_buffers, group, lookup, same, spans, whole
 
@@ -65,24 +65,16 @@ def read_days(column: pa.Array | pa.ChunkedArray, spelling: Spelling) -> np.ndar
     return result
 
 
-def day_order_evidence(column: pa.Array | pa.ChunkedArray) -> dict[bool, str]:
-    """An example of a date that can only be day first (True), and of one that cannot (False)."""
+def date_evidence(column: pa.Array | pa.ChunkedArray) -> Evidence:
     texts = displayed(_day_parts(as_bytes(whole(column)))[2])
     texts = displayed(pc.replace_substring_regex(texts, _TIME, " ").unique())
-    evidence: dict[bool, str] = {}
-    short_years = []
+    evidence = Evidence()
     for text in texts.filter(pc.match_substring_regex(texts, r"\d\D+\d+\D+\d")).to_pylist():
         by_day, by_month = _readings(text)
         if (by_day is None) != (by_month is None):
-            evidence.setdefault(by_month is None, text)
+            evidence.day_first.setdefault(by_month is None, text)
         if re.fullmatch(r"\d\d\D\d\d\D\d\d", text):
-            short_years.append(text)
-    firsts, lasts = {text[:2] for text in short_years}, {text[-2:] for text in short_years}
-    if len(lasts) >= max(10, 3 * len(firsts)):
-        raise InputError(
-            f"holds dates like {short_years[0]!r}, which may start with the year. "
-            "Give their format, for example --date-format %y-%m-%d."
-        )
+            evidence.short_dates.add(text)
     return evidence
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from segmentation.errors import InputError
 from segmentation.logs.convert import Batch
 from segmentation.logs.options import ReadOptions
 from segmentation.logs.partitions import Columns, Partition
@@ -45,6 +46,11 @@ def decide(
 ) -> dict[str, Spelling]:
     """A spelling for each format. Dates that contradict it are refused when they are read."""
     evidence = _total(found)
+    if evidence.year_may_lead:
+        raise InputError(
+            f"{tables[0].name}: the date column holds dates like {min(evidence.short_dates)!r}, "
+            "which may start with the year. Give their format, for example --date-format %y-%m-%d."
+        )
     settled = replace(given, day_first=next(iter(evidence.day_first), given.day_first))
     formats = {table.format for table in tables}
     return {f: replace(settled, decimal=given.decimal or evidence.decimal(f)) for f in formats}

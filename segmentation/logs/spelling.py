@@ -28,9 +28,21 @@ class Evidence:
     day_first: dict[bool, str] = field(default_factory=dict)  # an example of each order seen
     marks: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (format, decimal mark)
 
+    short_dates: set[str] = field(default_factory=set)  # like 24-01-05
+
     def add(self, other: "Evidence") -> None:
         self.day_first = other.day_first | self.day_first
         self.marks.update(other.marks)
+        self.short_dates |= other.short_dates
+
+    @property
+    def year_may_lead(self) -> bool:
+        """Whether the last part of the short dates varies like a day, and the first like a year."""
+        firsts = {int(text[:2]) for text in self.short_dates}
+        lasts = {int(text[-2:]) for text in self.short_dates}
+        if len(lasts) < 4 or max(lasts) > 31:
+            return False
+        return max(lasts) - min(lasts) > 12 > max(firsts) - min(firsts)
 
     def decimal(self, format: str) -> str | None:
         """The usual mark, `BOTH_MARKS` if the other is more than a slip, or None."""
