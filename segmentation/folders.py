@@ -19,6 +19,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 from segmentation.errors import InputError, redact
 
+Path = str | os.PathLike[str]  # or a URL
+
 MANIFEST = ".segmentation.json"
 RUN = "run"  # the job whose files other commands read
 _UNSAFE = re.compile(r"[/\\*?\[]")
@@ -78,9 +80,7 @@ class Manifest:
 
 
 class Folder:
-    def __init__(
-        self, url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
-    ) -> None:
+    def __init__(self, url: Path, storage_options: Mapping[str, Any] | None = None) -> None:
         self.url = os.fspath(url).rstrip("/") or "/"
         self.name = redact(self.url)
         self.fs, self.path = filesystem(self.url, storage_options)

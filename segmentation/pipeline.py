@@ -9,8 +9,9 @@ from segmentation import days
 from segmentation.customers.aggregate import Customers
 from segmentation.customers.features import DEFAULT_FEATURES, Scaling, parse_features
 from segmentation.errors import InputError
+from segmentation.folders import Path
 from segmentation.jobs.inheriting import meaning_of, open_like
-from segmentation.jobs.runs import Path, Previous, load_model
+from segmentation.jobs.runs import Previous, load_model
 from segmentation.jobs.scanning import require_usable, scan
 from segmentation.logs.log import Log, LogSource
 from segmentation.readiness import require_ready

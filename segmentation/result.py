@@ -14,16 +14,16 @@ from dask.delayed import Delayed
 
 from segmentation import __version__, days
 from segmentation.customers.aggregate import Customers
-from segmentation.folders import RUN, Folder
+from segmentation.folders import RUN, Folder, Path
 from segmentation.jobs import comparison, writing
 from segmentation.jobs.recipe import command_line
-from segmentation.jobs.runs import SUMMARY_FORMAT, Path, Previous
+from segmentation.jobs.runs import SUMMARY_FORMAT, Previous
 from segmentation.jobs.stored import open_customers
 from segmentation.kmeans.fitting import Round
 from segmentation.logs.log import Log
 from segmentation.readiness import unseen_input
 from segmentation.segments import evidence, tables
-from segmentation.segments.choice import AUTO, Choice, choose_k
+from segmentation.segments.choice import AUTO, Choice, choose_k, spell_k
 from segmentation.segments.fitting import Method
 from segmentation.segments.model import Model, Segment
 from segmentation.segments.profiles import Clustering, Labelled
@@ -180,11 +180,7 @@ class Result:
             return {"model": "model.json"}
         _, wanted, method, _, previous, _ = self._fitted
         return {
-            "k": wanted[0]
-            if len(wanted) == 1
-            else "auto"
-            if wanted == AUTO
-            else f"{wanted[0]}:{wanted[-1]}",
+            "k": spell_k(wanted),
             "features": ",".join(self.model.features),
             "metric": method.metric,
             "algorithm": method.algorithm,

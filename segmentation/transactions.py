@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 MAX_EXAMPLES = 200
+DISPLAYED = ("product", "country")  # roles that only the report uses
 
 
 class Reason(IntEnum):

@@ -22,7 +22,7 @@ from segmentation.customers.totals import drop_echoed_refunds, total_customers
 from segmentation.shuffle import Shuffle, keeping_objects, unpack
 from segmentation.sizing import Resources
 from segmentation.strings import hashes
-from segmentation.transactions import Notes, Scannable
+from segmentation.transactions import DISPLAYED, Notes, Scannable
 
 SAMPLE_SIZE = 100_000
 LABELLED_ROWS = 600_000  # about how many rows bring their product and country along
@@ -134,7 +134,7 @@ def _condense(plan: Plan, delivered: pd.DataFrame) -> pd.DataFrame:
     table = unpack(delivered)
     rows = _settle(plan, table, _period(plan, delivered))
     keys = {name: getattr(rows, name) for name in ("customer", "day", "reason", "flags")}
-    keys |= {name: table[name] for name in combine.LABELS if name in table.column_names}
+    keys |= {name: table[name] for name in DISPLAYED if name in table.column_names}
     keys["sign"] = np.sign(rows.amount).astype(np.int8)
     sums = {name: getattr(rows, name) for name in ("amount", "lines", "refund", "orders")}
     summed = (
@@ -169,7 +169,7 @@ def _notes(delivered: pd.DataFrame) -> Notes:
 
 
 def _purchases(table: pa.Table, rows: Rows) -> pd.DataFrame:
-    names = [name for name in combine.LABELS if name in table.column_names]
+    names = [name for name in DISPLAYED if name in table.column_names]
     if not names:
         return pd.DataFrame()
     lengths = (pc.binary_length(table[name]).fill_null(0).to_numpy() for name in names)

@@ -10,9 +10,8 @@ import pyarrow as pa
 from segmentation import days, strings
 from segmentation.customers.plan import Plan
 from segmentation.jit import kernel, read_only
-from segmentation.transactions import Flag, Notes, Reason, Transactions, drop
+from segmentation.transactions import DISPLAYED, Flag, Notes, Reason, Transactions, drop
 
-LABELS = ("product", "country")
 _TYPES = {"day": "int32", "amount": "int64", "lines": "int32", "reason": "uint8", "flags": "uint8"}
 _NO_ROWS = pa.schema({"customer": "string", "order": "string", **_TYPES}).empty_table()
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -63,7 +62,7 @@ def with_envelope(
 def _order_rows(rows: Transactions, plan: Plan) -> tuple[pa.Table, np.ndarray]:
     """Rows in the order of their buckets, and the size of each bucket."""
     count, buckets = len(rows.day), plan.shuffle.buckets
-    labels = {name: rows.labels[name] for name in LABELS if name in rows.labels}
+    labels = {name: rows.labels[name] for name in DISPLAYED if name in rows.labels}
     alone = np.zeros(count, np.bool_)  # rows that carry something of their own
     if labels:
         alone[:: plan.label_stride] = True

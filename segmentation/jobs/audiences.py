@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 
 from segmentation import shuffle
 from segmentation.errors import InputError
-from segmentation.folders import Folder, Staging
+from segmentation.folders import Folder, Path, Staging
 from segmentation.jobs import writing
 from segmentation.jobs.contacts import (
     PLATFORMS,
@@ -23,7 +23,7 @@ from segmentation.jobs.contacts import (
     hashed_phones,
     require_region,
 )
-from segmentation.jobs.runs import Path, Run
+from segmentation.jobs.runs import Run
 from segmentation.jobs.stored import stored_customers
 from segmentation.logs import ids, vocabulary
 from segmentation.logs.log import Log

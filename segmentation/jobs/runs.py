@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from segmentation.errors import InputError, redact
-from segmentation.folders import Folder
+from segmentation.folders import Folder, Path
 from segmentation.segments.model import Model
 
 SUMMARY_FORMAT = 1
-Path = str | os.PathLike[str]
 
 
 def load_model(path: Path | Model, storage_options: Mapping[str, Any] | None = None) -> Model:

@@ -15,11 +15,12 @@ from segmentation.errors import InputError
 from segmentation.logs import dates, ids, vocabulary
 from segmentation.logs.amounts import Amounts, combine_amounts
 from segmentation.logs.numbers import decimal_evidence, read_numbers
-from segmentation.logs.roles import DISPLAYED, NUMBERS, WHERE
+from segmentation.logs.roles import NUMBERS, WHERE
 from segmentation.logs.spelling import Evidence, Spelling
 from segmentation.logs.table import Block, Table, as_bytes, displayed, is_text
 from segmentation.strings import whole
 from segmentation.transactions import (
+    DISPLAYED,
     MAX_EXAMPLES,
     UNREADABLE,
     Coded,

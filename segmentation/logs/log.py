@@ -15,6 +15,7 @@ from dask.delayed import Delayed
 from dask.utils import parse_bytes
 
 from segmentation.errors import InputError
+from segmentation.folders import Path
 from segmentation.logs import settling
 from segmentation.logs.containers import Opener
 from segmentation.logs.convert import Rules
@@ -23,14 +24,13 @@ from segmentation.logs.files import File, find_files
 from segmentation.logs.frames import FrameTable
 from segmentation.logs.options import ReadOptions
 from segmentation.logs.partitions import Columns, Partition, Piece, cut, first_lines
-from segmentation.logs.roles import DISPLAYED, Roles, recognise, require
+from segmentation.logs.roles import Roles, recognise, require
 from segmentation.logs.spelling import Spelling, Unsettled
 from segmentation.logs.table import Table
 from segmentation.sizing import Resources
-from segmentation.transactions import Notes, Transactions
+from segmentation.transactions import DISPLAYED, Notes, Transactions
 
 T = TypeVar("T")
-Path = str | os.PathLike[str]
 LogSource: TypeAlias = Path | Sequence[Path] | pd.DataFrame | dd.DataFrame
 
 _LARGEST_BLOCK = 1 << 30  # Arrow's offsets have 32 bits

@@ -7,6 +7,7 @@ from segmentation.errors import InputError
 from segmentation.logs import vocabulary
 from segmentation.logs.options import ReadOptions, flag
 from segmentation.logs.vocabulary import simplify
+from segmentation.transactions import DISPLAYED
 
 NUMBERS = (
     "amount",
@@ -17,7 +18,6 @@ NUMBERS = (
     "discount_amount",
     "refund",
 )
-DISPLAYED = ("product", "country")
 WHERE = "where "  # prefix of the role of a --where column
 
 _KNOWN_NAMES = frozenset().union(*(tier for tiers in vocabulary.ROLES.values() for tier in tiers))

@@ -51,6 +51,13 @@ def parse_k(k: int | str | range | tuple[int, int]) -> range:
     return range(ends[0], ends[-1] + 1)
 
 
+def spell_k(wanted: range) -> str:
+    """The inverse of `parse_k`."""
+    if wanted == AUTO:
+        return "auto"
+    return str(wanted[0]) if len(wanted) == 1 else f"{wanted[0]}:{wanted[-1]}"
+
+
 def choose_k(
     customers: Customers, scaling: Scaling, wanted: range, metric: str, seed: int
 ) -> Choice:
