@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask
+from dask import threaded
 from dask.system import CPU_COUNT
 from dask.utils import format_bytes, parse_bytes
 
@@ -67,7 +68,8 @@ def connect(
         else ": the job may not fit in memory"
     )
     if scheduler == "threads" or (scheduler == "auto" and fits):
-        with dask.config.set({"scheduler": "threads", "num_workers": threads, MEMORY_LIMIT: limit}):
+        # Given the scheduler's name, Dask would import distributed to look for a client.
+        with dask.config.set({MEMORY_LIMIT: limit}, scheduler=threaded.get, num_workers=threads):
             yield Connection(f"{threads} thread{'s' * (threads > 1)}{why}")
     else:
         with _local(workers, limit) as connection:

@@ -16,10 +16,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from dask.delayed import Delayed
 
+from segmentation.jit import kernel
+from segmentation.keys import keys_of, scatter
 from segmentation.sizing import Resources, active_client
-from segmentation.strings import hashes, whole
+from segmentation.strings import spans, take, whole
 
 
 @dataclass(frozen=True)
@@ -33,27 +36,21 @@ class Shuffle:
         method = "p2p" if active_client() else "tasks" if resources.holds(rows) else "disk"
         return cls(resources.buckets(rows), method)
 
-    def bucket_of(self, keys: np.ndarray) -> np.ndarray:
-        scaled = keys >> np.uint64(32)
-        scaled *= np.uint64(self.buckets)
-        scaled >>= np.uint64(32)
-        return scaled.astype(np.uint16)
-
-    def pack(self, arranged: pa.Table, sizes: np.ndarray) -> pd.DataFrame:
-        """One row for each bucket. `arranged` has the first bucket's rows first, and so on."""
-        edges = pairwise([0, *sizes.cumsum().tolist()])
-        tables = [arranged.slice(start, end - start) for start, end in edges]
-        parcels = _by_reference(tables) if self.method == "tasks" else _serialised(tables)
-        return pd.DataFrame({"bucket": np.arange(len(sizes)), "parcel": parcels})
-
-    def pack_by(self, table: pa.Table, key: str) -> pd.DataFrame:
-        bucket = self.bucket_of(hashes(whole(table[key])))
-        sizes = np.bincount(bucket, minlength=self.buckets)
-        return self.pack(table.take(np.argsort(bucket, kind="stable")), sizes)
+    def pack(self, table: pa.Table, keys: np.ndarray) -> pd.DataFrame:
+        """One row for each bucket. Rows with equal `keys`, which are well-mixed, share a parcel."""
+        order, edges = np.empty(len(keys), np.int32), np.zeros(self.buckets + 2, np.int64)
+        _arrange(keys, self.buckets, edges, order)
+        arranged = pa.table([_take(whole(c), order) for c in table.columns], table.column_names)
+        tables = [arranged[start:end] for start, end in pairwise(edges[:-1].tolist())]
+        return self._parcels(tables).assign(rows=np.diff(edges[:-1]))
 
     def no_parcels(self) -> pd.DataFrame:
         """The `meta` of a frame of parcels."""
-        return self.pack(pa.table({}), np.zeros(0, int))
+        return self._parcels([]).assign(rows=0)
+
+    def _parcels(self, tables: list[pa.Table]) -> pd.DataFrame:
+        parcels = _by_reference(tables) if self.method == "tasks" else _serialised(tables)
+        return pd.DataFrame({"bucket": np.arange(len(tables)), "parcel": parcels})
 
     def deliver(self, parcels: dd.DataFrame) -> list[Delayed]:
         """For each bucket in turn, a frame of all the parcels addressed to it."""
@@ -95,11 +92,31 @@ def join(
 
 
 def _address(shuffle: Shuffle, key: str, table: pa.Table, side: int) -> pd.DataFrame:
-    return shuffle.pack_by(table, key).assign(side=side)
+    return shuffle.pack(table, scatter(keys_of(spans(whole(table[key]))))).assign(side=side)
 
 
 def _meet(combine: Callable[[pa.Table, pa.Table], Any], delivered: pd.DataFrame) -> Any:
     return combine(*(unpack(delivered[delivered["side"] == side]) for side in (0, 1)))
+
+
+@kernel
+def _arrange(keys: np.ndarray, buckets: int, edges: np.ndarray, order: np.ndarray) -> None:
+    """A counting sort. Leaves bucket `b`'s rows in `order[edges[b]:edges[b + 1]]`."""
+    half, count = np.uint64(32), np.uint64(buckets)
+    for key in keys:
+        edges[((key >> half) * count >> half) + np.uint64(2)] += 1
+    for bucket in range(2, len(edges)):
+        edges[bucket] += edges[bucket - 1]
+    for row in range(len(keys)):
+        next_free = ((keys[row] >> half) * count >> half) + np.uint64(1)
+        order[np.uint64(edges[next_free])] = row
+        edges[next_free] += 1
+
+
+def _take(column: pa.Array, rows: np.ndarray) -> pa.Array:
+    if column.type == pa.string() and not column.null_count:
+        return take(column, rows)
+    return pc.take(column, rows, boundscheck=False)
 
 
 def _by_reference(tables: list[pa.Table]) -> np.ndarray:

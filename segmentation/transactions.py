@@ -1,6 +1,6 @@
 """Typed rows: what `logs` hands to `customers`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from segmentation import strings
+from segmentation.keys import Ids
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -59,16 +59,6 @@ def drop(reason: np.ndarray, where: np.ndarray, why: Reason) -> None:
         reason[where & (reason == 0)] = why
 
 
-class Coded(NamedTuple):
-    """Row `i` holds `values[codes[i]]`. Values may repeat, and an empty one means none."""
-
-    codes: np.ndarray
-    values: pa.Array
-
-    def take(self, rows: np.ndarray | None = None) -> pa.Array:
-        return strings.take(self.values, self.codes if rows is None else self.codes.take(rows))
-
-
 class Rejected(NamedTuple):
     """An unreadable row. `position` counts from the start of its piece of the file."""
 
@@ -98,8 +88,8 @@ class Notes:
 class Transactions:
     """A stretch of the log. Every array has one entry per row."""
 
-    customer: Coded
-    order: Coded
+    customer: Ids
+    order: Ids
     day: np.ndarray  # int32
     amount: np.ndarray  # int64 millionths, 0 where there is none
     unpriced: np.ndarray  # bool: the amount is blank or unreadable
@@ -121,6 +111,6 @@ class Scannable(Protocol):
         """Whether an amount belongs to its whole order rather than to its line."""
 
     def map(
-        self, function: Callable[[list[Transactions]], pd.DataFrame], meta: pd.DataFrame
+        self, function: Callable[[Iterable[Transactions]], pd.DataFrame], meta: pd.DataFrame
     ) -> "dd.DataFrame":
         """Apply `function` to the rows of each partition, where they are read."""

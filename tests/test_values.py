@@ -215,3 +215,10 @@ def test_typed_columns(tmp_path, column):
     for source in (tmp_path / "log.parquet", pa.table(columns).to_pandas()):
         assert totals(source) == {"17850": (0, 1, 1234.56, 1)}
         assert read(source).summary["as_of"] == "2024-01-02"
+
+
+def test_many_distinct_and_repeated_amounts(write):
+    rng = np.random.default_rng(0)
+    cents = rng.integers(-(10 ** rng.integers(1, 10, 60_000)), 10 ** rng.integers(1, 10, 60_000))
+    path = log_of(write, amount=[f"{each / 100:.2f}".removesuffix(".00") for each in cents])
+    np.testing.assert_array_equal(read_log(path).compute().amount, cents / 100)

@@ -16,12 +16,12 @@ from dask.delayed import Delayed
 
 from segmentation.customers import combine
 from segmentation.customers.ledger import Ledger
-from segmentation.customers.orders import Rows, settle_orders
+from segmentation.customers.orders import Rows, id_columns, settle_orders
 from segmentation.customers.plan import Period, Plan
 from segmentation.customers.totals import drop_echoed_refunds, total_customers
+from segmentation.keys import scatter
 from segmentation.shuffle import Shuffle, keeping_objects, unpack
 from segmentation.sizing import Resources
-from segmentation.strings import hashes
 from segmentation.transactions import DISPLAYED, Notes, Scannable
 
 SAMPLE_SIZE = 100_000
@@ -143,9 +143,9 @@ def _condense(plan: Plan, delivered: pd.DataFrame) -> pd.DataFrame:
         .aggregate([(name, "sum") for name in sums])
     )
     summed = summed.rename_columns({f"{name}_sum": name for name in sums})
-    ids = rows.ids.take(summed["customer"].combine_chunks())
-    summed = summed.drop_columns(["customer", "sign"]).append_column("customer", ids)
-    parcels = plan.shuffle.pack_by(summed, "customer")
+    ids = rows.ids.at(summed["customer"].to_numpy())
+    columns = dict(zip(summed.column_names, summed.columns, strict=True)) | id_columns(ids)
+    parcels = plan.shuffle.pack(pa.table(columns).drop_columns("sign"), scatter(ids.keys))
     return combine.with_envelope(
         parcels, delivered["first_day"].min(), delivered["last_day"].max(), _notes(delivered)
     )
@@ -175,7 +175,7 @@ def _purchases(table: pa.Table, rows: Rows) -> pd.DataFrame:
     lengths = (pc.binary_length(table[name]).fill_null(0).to_numpy() for name in names)
     sampled = sum(lengths) > 0
     sampled &= (rows.reason == 0) & (rows.amount >= 0)
-    keys = hashes(rows.ids).take(rows.customer[sampled])
+    keys = scatter(rows.ids.keys).take(rows.customer[sampled])
     return table.select(names).filter(sampled).append_column("key", [keys]).to_pandas()
 
 

@@ -1,6 +1,7 @@
 """Before the shuffle: neighbouring lines of one order become one row, addressed to a bucket."""
 
 import pickle
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,20 @@ import pandas as pd
 import pyarrow as pa
 
 from segmentation import days, strings
+from segmentation.customers.orders import id_columns
 from segmentation.customers.plan import Plan
 from segmentation.jit import kernel, read_only
+from segmentation.keys import NO_ID, scatter
 from segmentation.transactions import DISPLAYED, Flag, Notes, Reason, Transactions, drop
 
-_TYPES = {"day": "int32", "amount": "int64", "lines": "int32", "reason": "uint8", "flags": "uint8"}
-_NO_ROWS = pa.schema({"customer": "string", "order": "string", **_TYPES}).empty_table()
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_LONGEST_RUN, _LARGEST_MERGED = 1 << 12, 1 << 50  # so that a run's sum fits in 63 bits
+_NO_ROWS = pa.schema(
+    {
+        **dict.fromkeys(["customer", "order", "amount"], "int64"),
+        **dict.fromkeys(["day", "lines"], "int32"),
+        **dict.fromkeys(["reason", "flags"], "uint8"),
+    }
+).empty_table()
 
 
 class Crowded(Exception):
@@ -22,7 +30,7 @@ class Crowded(Exception):
 
 
 class _Columns(NamedTuple):
-    """What the kernels need of some rows. Customers and orders are codes."""
+    """What the kernel needs of some rows. Customers and orders are keys."""
 
     customer: np.ndarray
     order: np.ndarray
@@ -32,21 +40,23 @@ class _Columns(NamedTuple):
     flags: np.ndarray
 
 
-def combine(plan: Plan, batches: list[Transactions]) -> pd.DataFrame:
+def combine(plan: Plan, batches: Iterable[Transactions]) -> pd.DataFrame:
     """Parcels for each bucket. Every parcel also tells the partition's range of days."""
-    notes, first_day, last_day = Notes(), days.LATEST, days.EARLIEST
-    frames = []
+    notes, tables, count = Notes(), [], 0
     for rows in batches:
         notes.add(rows.notes)
         if plan.as_of is not None:
             drop(rows.reason, rows.day > plan.as_of, Reason.AFTER_AS_OF)
-        table, sizes = _order_rows(rows, plan)
-        frames.append(plan.shuffle.pack(table, sizes))
-        day, reason, flags = (table[name].to_numpy() for name in ("day", "reason", "flags"))
-        counted = day[(reason | (flags & (Flag.CANCELLED | Flag.REFUNDED))) == 0]
-        first_day, last_day = counted.min(initial=first_day), counted.max(initial=last_day)
-    frames = frames or [plan.shuffle.pack(_NO_ROWS, np.zeros(plan.shuffle.buckets, int))]
-    return with_envelope(pd.concat(frames, ignore_index=True), first_day, last_day, notes)
+        tables.append(_order_rows(rows, plan))
+        count += len(rows.day)
+    table = pa.concat_tables(tables or [_NO_ROWS], promote_options="default").combine_chunks()
+    parcels = plan.shuffle.pack(table, _meeting_places(table, plan.spread))
+    if plan.tight and not plan.spread and parcels["rows"].max() > 4 * count / len(parcels) + 1_000:
+        raise Crowded
+    day, reason, flags = (table[name].to_numpy() for name in ("day", "reason", "flags"))
+    counted = day[(reason | (flags & (Flag.CANCELLED | Flag.REFUNDED))) == 0]
+    first_day, last_day = counted.min(initial=days.LATEST), counted.max(initial=days.EARLIEST)
+    return with_envelope(parcels, first_day, last_day, notes)
 
 
 def with_envelope(
@@ -59,31 +69,27 @@ def with_envelope(
     return parcels.assign(first_day=int(first_day), last_day=int(last_day), notes=column)
 
 
-def _order_rows(rows: Transactions, plan: Plan) -> tuple[pa.Table, np.ndarray]:
-    """Rows in the order of their buckets, and the size of each bucket."""
-    count, buckets = len(rows.day), plan.shuffle.buckets
+def _order_rows(rows: Transactions, plan: Plan) -> pa.Table:
+    count = len(rows.day)
     labels = {name: rows.labels[name] for name in DISPLAYED if name in rows.labels}
     alone = np.zeros(count, np.bool_)  # rows that carry something of their own
     if labels:
         alone[:: plan.label_stride] = True
     if rows.refund is not None:
         alone |= rows.refund > 0
-    arrays = (rows.customer.codes, rows.order.codes, rows.day, rows.amount, rows.reason, rows.flags)
+    arrays = (rows.customer.keys, rows.order.keys, rows.day, rows.amount, rows.reason, rows.flags)
     source = _Columns(*map(read_only, arrays))
-    edges, sums = np.zeros(count + 1, np.intp), np.empty(count, np.int64)
-    runs = _merge_runs(source, alone, plan.order_totals, edges, sums) if count else 0
+    edges, running = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.int64)
+    runs = _merge_runs(source, alone, plan.order_totals, edges, running) if count else 0
 
-    bucket = plan.shuffle.bucket_of(_keys(rows, edges[:runs], plan.spread))
-    sizes = np.bincount(bucket, minlength=buckets)
-    if plan.tight and not plan.spread and sizes.max() > 4 * count / buckets + 1_000:
-        raise Crowded
-    target = _Columns(*(np.empty(runs, column.dtype) for column in source))
-    firsts, lines = np.empty(runs, np.int32), np.empty(runs, np.int32)
-    _arrange(source, edges, sums, bucket, sizes.cumsum() - sizes, target, firsts, lines)
-
-    columns = target._asdict() | {"lines": lines}
-    columns["customer"] = strings.take(rows.customer.values, target.customer)
-    columns["order"] = strings.take(rows.order.values, target.order)
+    firsts = edges[:runs]
+    columns = id_columns(rows.customer.at(firsts))
+    for name in ("order", "day", "reason", "flags"):
+        columns[name] = strings.lookup(getattr(source, name), firsts)
+    columns["lines"] = np.diff(edges[: runs + 1])
+    columns["amount"] = (
+        rows.amount.take(firsts) if plan.order_totals else np.diff(running[: runs + 1])
+    )
     if rows.refund is not None:
         columns["refund"] = rows.refund.take(firsts)
     if labels:
@@ -92,66 +98,48 @@ def _order_rows(rows: Transactions, plan: Plan) -> tuple[pa.Table, np.ndarray]:
         place[rest > 0] = len(sampled)
     for name, read in labels.items():
         columns[name] = strings.take(pa.concat_arrays([read(sampled), pa.array([""])]), place)
-    return pa.table(columns), sizes
+    return pa.table(columns)
 
 
-def _keys(rows: Transactions, firsts: np.ndarray, spread: bool) -> np.ndarray:
+def _meeting_places(table: pa.Table, spread: bool) -> np.ndarray:
     """Rows meet by customer. With no customer, or when spreading, by order is enough."""
-    keys = strings.hashes(rows.customer.values).take(rows.customer.codes.take(firsts))
-    no_id = strings.hashes(pa.array([""]))[0]
-    loose = np.arange(len(firsts)) if spread else np.flatnonzero(keys == no_id)
-    at = firsts.take(loose)
-    orders = strings.hashes(rows.order.take(at))
+    customer, order, day = (table[name].to_numpy() for name in ("customer", "order", "day"))
+    places = scatter(customer)
+    loose = np.arange(len(table)) if spread else np.flatnonzero(customer == NO_ID)
     # Rows with no order id can only be of one order if they are of one customer and day.
-    apart = np.where(keys[loose] == no_id, at, rows.day.take(at)).astype(np.uint64)
-    keys[loose] ^= np.where(orders == no_id, apart, orders) * _MIX
-    return keys
+    apart = np.where(customer[loose] == NO_ID, loose, day[loose])
+    order = order[loose]
+    places[loose] = scatter(places[loose].view(np.int64) ^ np.where(order == NO_ID, apart, order))
+    return places
 
 
 @kernel
 def _merge_runs(
-    rows: _Columns, alone: np.ndarray, order_totals: bool, edges: np.ndarray, sums: np.ndarray
+    rows: _Columns, fresh: np.ndarray, order_totals: bool, edges: np.ndarray, running: np.ndarray
 ) -> int:
-    """Fill the edges between runs, and their amounts. Purchases and returns never share a run."""
+    """Fill the edges between runs, and the running total at each, which may wrap around.
+
+    `fresh` marks rows that must start a run, and is overwritten. Purchases and returns never
+    share one. Written without branches: where orders are short, they could not be predicted.
+    """
     customer, order, day, amount, reason, flags = rows
-    run, total = 0, amount[0]
-    for row in range(1, len(day)):
-        this, last = amount[row], amount[row - 1]
-        differs = (
-            (customer[row] != customer[row - 1])
-            | (order[row] != order[row - 1])
-            | (day[row] != day[row - 1])
-            | (reason[row] != reason[row - 1])
-            | (flags[row] != flags[row - 1])
-            | alone[row]
-            | ((this != last) if order_totals else ((this < 0) != (last < 0)))
-            | (abs(total) > 1 << 62)
+    for last in range(len(day) - 1):
+        row = last + 1
+        repeated, signs = amount[row] == amount[last], amount[row] ^ amount[last]
+        fresh[row] |= (
+            (customer[row] != customer[last])
+            | (order[row] != order[last])
+            | (day[row] != day[last])
+            | (reason[row] != reason[last])
+            | (flags[row] != flags[last])
+            | ((not repeated) if order_totals else (signs < 0))
+            | (row % _LONGEST_RUN == 0)
+            | (abs(amount[row]) > _LARGEST_MERGED)
         )
-        # Written without branches: where orders are short, they could not be predicted.
-        sums[np.uint64(run)] = total
-        edges[np.uint64(run + 1)] = row
-        run += differs
-        total = this + total * (not (differs | order_totals))
-    sums[run], edges[run + 1] = total, len(day)
-    return run + 1
-
-
-@kernel
-def _arrange(
-    rows: _Columns,
-    edges: np.ndarray,
-    sums: np.ndarray,
-    bucket: np.ndarray,
-    next_free: np.ndarray,
-    out: _Columns,
-    firsts: np.ndarray,
-    lines: np.ndarray,
-) -> None:
-    """Write each run to the next free place in its bucket."""
-    for run in range(len(bucket)):
-        row, place = np.uint64(edges[run]), np.uint64(next_free[bucket[run]])
-        next_free[bucket[run]] += 1
-        out.customer[place], out.order[place] = rows.customer[row], rows.order[row]
-        out.day[place], out.amount[place] = rows.day[row], sums[run]
-        out.reason[place], out.flags[place] = rows.reason[row], rows.flags[row]
-        firsts[place], lines[place] = row, edges[run + 1] - edges[run]
+    runs, total = 1, amount[0]
+    for row in range(1, len(day)):
+        edges[np.uint64(runs)], running[np.uint64(runs)] = row, total
+        runs += fresh[row]
+        total += amount[row]
+    edges[runs], running[runs] = len(day), total
+    return runs

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from segmentation import money
+from segmentation import days, money
 from segmentation.customers.orders import Rows
+from segmentation.jit import kernel
 from segmentation.transactions import UNREADABLE, Reason
 
 MAX_UNREADABLE_SHARE = 0.02
@@ -15,6 +16,7 @@ _ALWAYS_TOLERATED = 5
 # A late stray would move everyone's recency. An early one does little harm, and may well be real.
 _LATE_GAP, _EARLY_GAP = 3 * 365, 10 * 365
 _STRAY_SHARE = 0.01
+_BEFORE_SPAN = Reason.BEFORE_SPAN.value
 
 
 @dataclass
@@ -29,17 +31,13 @@ class Ledger:
     @classmethod
     def of(cls, rows: Rows) -> "Ledger":
         ledger = cls(orders=int(rows.orders.sum()))
-        dropped = np.flatnonzero(rows.reason)
-        reasons = rows.reason[dropped]
-        for reason in np.flatnonzero(np.bincount(reasons)).tolist():
-            these = dropped[reasons == reason]
-            ledger.rows[Reason(reason)] = int(rows.lines[these].sum())
-            ledger.millionths[Reason(reason)] = money.exact_sum(rows.amount[these])
-        ledger.rows[Reason.KEPT] = int(rows.lines.sum()) - ledger.rows.total()
-        total = money.exact_sum(rows.amount) - money.exact_sum(rows.refund[rows.reason == 0])
-        ledger.millionths[Reason.KEPT] = total - sum(ledger.millionths.values())
-        dated = (rows.reason == 0) | (rows.reason == Reason.BEFORE_SPAN.value)
-        by_day = np.bincount(rows.day * dated, rows.lines * dated).astype(np.int64)
+        by_reason, by_day = (
+            np.zeros((len(Reason), 3), np.int64),
+            np.zeros(days.LATEST + 1, np.int64),
+        )
+        _count(rows.reason, rows.lines, rows.amount, rows.refund, rows.day, by_reason, by_day)
+        for reason, (lines, high, low) in zip(Reason, by_reason.tolist(), strict=True):
+            ledger.rows[reason], ledger.millionths[reason] = lines, (high << 32) + low
         active = np.flatnonzero(by_day)
         ledger.rows_by_day.update(dict(zip(active.tolist(), by_day[active].tolist(), strict=True)))
         return ledger
@@ -87,3 +85,24 @@ class Ledger:
                 if reason and rows
             },
         }
+
+
+@kernel
+def _count(
+    reason: np.ndarray,
+    lines: np.ndarray,
+    amount: np.ndarray,
+    refund: np.ndarray,
+    day: np.ndarray,
+    by_reason: np.ndarray,
+    by_day: np.ndarray,
+) -> None:
+    """Add up lines and net amounts. The amounts' halves are added apart, so nothing overflows."""
+    for row in range(len(reason)):
+        why = reason[row]
+        net = amount[row] - refund[row] * (why == 0)
+        by_reason[why, 0] += lines[row]
+        by_reason[why, 1] += net >> 32
+        by_reason[why, 2] += net & 0xFFFFFFFF
+        dated = (why == 0) | (why == _BEFORE_SPAN)
+        by_day[np.uint64(day[row] * dated)] += lines[row] * dated

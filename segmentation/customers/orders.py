@@ -1,21 +1,25 @@
 """After the shuffle: the rules that need all the lines of an order in one place."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from segmentation.jit import kernel
-from segmentation.strings import group, spans, take, whole
+from segmentation.keys import LARGEST_NUMBER, NO_ID, Ids, group
+from segmentation.strings import spans, take, whole
 from segmentation.transactions import Flag, Reason, drop
+
+_FIRST_DAY_KEY = LARGEST_NUMBER + 1  # no id has a key from here on
 
 
 @dataclass
 class Rows:
     """A bucket's rows, with customers numbered. A row stands for `lines` rows of the log."""
 
-    ids: pa.Array  # of the customers, by number
+    ids: Ids  # of the customers, by number
     customer: np.ndarray
     day: np.ndarray
     amount: np.ndarray
@@ -33,8 +37,9 @@ class Rows:
             values = table[name].fill_null(0) if table[name].null_count else table[name]
             return np.require(values.to_numpy(), dtype, "W")
 
-        ids = whole(table["customer"])
-        customer, firsts = group(spans(ids))
+        keys = table["customer"].to_numpy()
+        texts = whole(table["text"]) if "text" in table.column_names else None
+        customer, firsts = group(keys, texts=None if texts is None else spans(texts))
         types = {
             "day": np.int32,
             "amount": np.int64,
@@ -45,21 +50,26 @@ class Rows:
             "orders": np.int32,
         }
         return cls(
-            take(ids, firsts),
+            Ids(keys, partial(take, texts)).at(firsts),
             customer,
             **{name: column(name, kind) for name, kind in types.items()},
         )
 
 
+def id_columns(customers: Ids) -> dict[str, Any]:
+    """How customers travel. Text goes along only where a key does not spell the id."""
+    texts = customers.hashed_texts()
+    return {"customer": customers.keys} | ({} if texts is None else {"text": texts})
+
+
 def settle_orders(table: pa.Table, order_totals: bool, since: int | None) -> Rows:
     """Apply statuses, count totals and refunds once, and count each order on its first day."""
     rows = Rows.of(table)
-    order_ids = whole(table["order"])
-    named = np.array(pc.binary_length(order_ids)) > 0
-    salt = rows.customer.astype(np.int64) << 32
+    keys = table["order"].to_numpy()
+    named = keys != NO_ID
     if not named.all():  # without an id, an order is a customer's day
-        salt += np.where(named, 0, rows.day.view(np.uint32))
-    order, firsts = group(spans(order_ids), salt)
+        keys = np.where(named, keys, rows.day.view(np.uint32) + np.int64(_FIRST_DAY_KEY))
+    order, firsts = group(keys, within=rows.customer)
 
     if since is not None:
         drop(rows.reason, rows.day < since, Reason.BEFORE_SPAN)

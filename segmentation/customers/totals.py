@@ -7,21 +7,21 @@ import pyarrow as pa
 from segmentation import money
 from segmentation.customers.orders import Rows
 from segmentation.errors import InputError
-from segmentation.jit import kernel
-from segmentation.strings import hashes, take
+from segmentation.jit import LOOK_AHEAD, inline, kernel, prefetch
+from segmentation.keys import scatter
 from segmentation.transactions import Flag, Reason, drop
 
 # Columns of the accumulator. Those from _EARLY on repeat the first ones for rows up to the cutoff.
 _LAST_DAY, _FREQUENCY, _LINES, _SPENT, _RETURNED = range(5)
 _EARLY = 5
-_FIRST_DAY = 10
+_FIRST_DAY, _WIDTH = 10, 11
 
 
 def drop_echoed_refunds(rows: Rows) -> None:
     """Where a customer's refunded orders are already left out, so are the rows that refund them."""
     refunded = rows.flags & Flag.REFUNDED > 0
     if refunded.any():
-        marked = np.zeros(len(rows.ids), bool)
+        marked = np.zeros(len(rows.ids.keys), bool)
         left_out = np.isin(rows.reason, [Reason.ORDER_STATUS, Reason.BEFORE_SPAN])
         marked[rows.customer[refunded & left_out & (rows.amount > 0)]] = True
         drop(rows.reason, refunded & marked[rows.customer], Reason.ORDER_STATUS)
@@ -32,7 +32,7 @@ def total_customers(rows: Rows, cutoff: int) -> pd.DataFrame:
 
     The `early_` columns are the same totals as of `cutoff`, for the back-test.
     """
-    totals = np.zeros((len(rows.ids), _FIRST_DAY + 1), np.int64)
+    totals = np.zeros((len(rows.ids.keys), _WIDTH), np.int64)
     overflowed = _accumulate(
         rows.customer,
         rows.day,
@@ -46,20 +46,21 @@ def total_customers(rows: Rows, cutoff: int) -> pd.DataFrame:
     )
     if overflowed >= 0:
         raise InputError(
-            f"Customer {rows.ids[overflowed]} has amounts that add up to more than the limit of "
-            f"{money.LARGEST_TURNOVER:,.0f}. Is the amount column the right one?"
+            f"Customer {rows.ids.spelled()[overflowed]} has amounts that add up to more than "
+            f"the limit of {money.LARGEST_TURNOVER:,.0f}. Is the amount column the right one?"
         )
-    keys = hashes(rows.ids)
+    keys = scatter(rows.ids.keys)
     present = np.flatnonzero(totals[:, _LINES])
     order = present.take(np.argsort(keys.take(present)))
-    column = totals.take(order, axis=0).T
+    column = np.empty((_WIDTH, len(order)), np.int64)
+    _to_columns(totals, order, column)
     early = column[_EARLY:]
 
     def amounts(millionths: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         return (millionths / money.SCALE).astype(dtype, copy=False)
 
     columns = {
-        "customer_id": pd.array(take(rows.ids, order).cast(pa.large_string()), dtype="str"),
+        "customer_id": pd.array(rows.ids.at(order).spelled().cast(pa.large_string()), dtype="str"),
         "key": keys.take(order),
         "first_day": column[_FIRST_DAY].astype(np.int32),
         "last_day": column[_LAST_DAY].astype(np.int32),
@@ -91,6 +92,7 @@ def _accumulate(
 ) -> int:
     """Add the kept rows to `totals`. Returns a customer whose sums overflowed, or -1."""
     for row in range(len(customer)):
+        _prefetch_row(totals, customer[min(row + LOOK_AHEAD, len(customer) - 1)])
         if reason[row]:
             continue
         own = customer[row]
@@ -108,3 +110,18 @@ def _accumulate(
         if totals[own, _SPENT] | totals[own, _RETURNED] < 0:
             return own
     return -1
+
+
+@kernel
+def _to_columns(totals: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    """`totals[order].T`, laid out so that each column is contiguous."""
+    for place in range(len(order)):
+        _prefetch_row(totals, order[min(place + LOOK_AHEAD, len(order) - 1)])
+        for column in range(_WIDTH):
+            out[column, place] = totals[order[place], column]
+
+
+@inline
+def _prefetch_row(totals: np.ndarray, row: int) -> None:
+    prefetch(totals, row * _WIDTH)
+    prefetch(totals, row * _WIDTH + _WIDTH - 1)

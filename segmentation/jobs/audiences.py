@@ -190,11 +190,11 @@ def _read_contacts(kinds: list[str], partition: Partition) -> pa.Table:
     tables = [pa.schema({name: pa.string() for name in ("customer_id", *kinds)}).empty_table()]
     for batch in partition.batches():
         with batch.blaming("customer"):
-            columns = {"customer_id": ids.read_ids(batch.columns["customer"]).take()}
+            columns = {"customer_id": ids.read_ids(batch.columns["customer"]).spelled()}
         for kind in kinds:
             columns[kind] = displayed(batch.columns.get(kind, pa.nulls(batch.rows, pa.string())))
         table = pa.table(columns)
-        tables.append(table.filter(pc.not_equal(table["customer_id"], "")))
+        tables.append(table.filter(table["customer_id"].is_valid()))
     return pa.concat_tables(tables)
 
 

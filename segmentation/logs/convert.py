@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from segmentation import days
 from segmentation.errors import InputError
+from segmentation.keys import NO_ID, Ids
 from segmentation.logs import dates, ids, vocabulary
 from segmentation.logs.amounts import Amounts, combine_amounts
 from segmentation.logs.numbers import decimal_evidence, read_numbers
@@ -23,7 +24,6 @@ from segmentation.transactions import (
     DISPLAYED,
     MAX_EXAMPLES,
     UNREADABLE,
-    Coded,
     Flag,
     Notes,
     Reason,
@@ -40,7 +40,7 @@ _MAX_CURRENCIES = 20
 class Rules:
     """What holds for a whole log."""
 
-    guests: Sequence[str]
+    guests: tuple[str, ...]
     where: dict[str, Sequence[str]]
     first_day: int = days.EARLIEST
     last_day: int = days.LATEST
@@ -89,14 +89,10 @@ class Batch:
                 Reason.MALFORMED_ROW,
             )
         self._filter(rules, reason, flags)
-        with self.blaming("customer"):
-            customer = ids.read_ids(self.columns["customer"], rules.guests)
-        drop(reason, customer.codes == ids.NO_ID, Reason.MISSING_CUSTOMER)
-        drop(reason, customer.codes == ids.GUEST, Reason.GUEST_CUSTOMER)
-        order = ids.no_ids(len(day))
-        if "order" in self.columns:
-            with self.blaming("order"):
-                order = ids.read_ids(self.columns["order"])
+        customer = self._customers(rules, reason)
+        with self.blaming("order"):
+            named = self.columns.get("order")
+            order = ids.no_ids(len(day)) if named is None else ids.read_ids(named)
         if day.size and (day.min() < rules.first_day or day.max() > rules.last_day):
             drop(reason, day == dates.BLANK, Reason.MISSING_DATE)
             drop(reason, day == dates.UNREADABLE, Reason.UNREADABLE_DATE)
@@ -160,6 +156,14 @@ class Batch:
                 matches |= blank
             drop(reason, ~matches, Reason.FILTERED_OUT)
 
+    def _customers(self, rules: Rules, reason: np.ndarray) -> Ids:
+        with self.blaming("customer"):
+            keys, texts = ids.read_ids(self.columns["customer"], rules.guests)
+        drop(reason, keys == NO_ID, Reason.MISSING_CUSTOMER)
+        guest = keys == ids.GUEST
+        drop(reason, guest, Reason.GUEST_CUSTOMER)
+        return Ids(np.where(guest, NO_ID, keys) if guest.any() else keys, texts)
+
     def _amounts(
         self, spelling: Spelling, reason: np.ndarray, flags: np.ndarray, notes: Notes
     ) -> Amounts:
@@ -211,12 +215,13 @@ class Batch:
                 yield piece, block, start, rows[first:last] - start
             start += block.rows
 
-    def _coded(self, role: str) -> Coded:
+    def _coded(self, role: str) -> tuple[np.ndarray, pa.Array]:
+        """Each row's code, and each code's text."""
         column = self.columns[role]
         if not pa.types.is_dictionary(column.type):
             column = self.columns[role] = as_bytes(column).dictionary_encode()
         values = pa.concat_arrays([displayed(column.dictionary), pa.array([""])])
-        return Coded(column.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy(), values)
+        return column.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy(), values
 
     def _is_in(self, role: str, words: Sequence[str]) -> np.ndarray:
         codes, values = self._coded(role)

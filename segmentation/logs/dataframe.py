@@ -1,6 +1,7 @@
 """A log as a Dask DataFrame, for people who want to look at its rows or filter them."""
 
 import weakref
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from dask.tokenize import tokenize
 from segmentation import days, money
 from segmentation.logs.log import Log, LogSource
 from segmentation.logs.options import ReadOptions
-from segmentation.transactions import Coded, Flag, Reason, Transactions
+from segmentation.transactions import Flag, Reason, Transactions
 
 _LOGS: dict[str, Log] = {}  # behind the frames that `read_log` has returned
 
@@ -61,7 +62,7 @@ def open_log(source: LogSource | Log, options: dict[str, Any]) -> Log:
     return source if isinstance(source, Log) else Log(source, ReadOptions(**options))
 
 
-def _to_pandas(meta: pd.DataFrame, batches: list[Transactions]) -> pd.DataFrame:
+def _to_pandas(meta: pd.DataFrame, batches: Iterable[Transactions]) -> pd.DataFrame:
     frames = [_frame(rows, list(meta.columns)).astype(meta.dtypes) for rows in batches]
     return pd.concat(frames, ignore_index=True) if frames else meta
 
@@ -75,16 +76,15 @@ def _frame(rows: Transactions, names: list[str]) -> pd.DataFrame:
         ),
         "amount": amount,
         "order_total": amount,
+        "customer_id": rows.customer.spelled(),
+        "order_id": rows.order.spelled(),
+        "status": pa.array([None, "cancelled", "refunded"]).take(status),
     }
     if rows.refund is not None:
         columns["refunded_amount"] = pa.array(rows.refund / money.SCALE)
-    texts = {"customer_id": rows.customer, "order_id": rows.order}
-    everything = np.arange(len(amount))
-    texts |= {name: Coded(everything, read(everything)) for name, read in rows.labels.items()}
-    texts["status"] = Coded(status, pa.array(["", "cancelled", "refunded"]))
-    for name in texts.keys() & names:
-        codes, values = texts[name]
-        columns[name] = pc.if_else(pc.equal(values, ""), None, values).take(codes)
+    for name, read in rows.labels.items():
+        labels = read(np.arange(len(amount)))
+        columns[name] = pc.if_else(pc.equal(labels, ""), None, labels)
     table = pa.table({name: columns.get(name, pa.nulls(len(amount))) for name in names})
     filtered = rows.reason == Reason.FILTERED_OUT.value
     return (table.filter(~filtered) if filtered.any() else table).to_pandas()

@@ -10,15 +10,17 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numba import uint64
 
 from segmentation import days
 from segmentation.errors import InputError
 from segmentation.jit import int64, kernel, read_only
+from segmentation.keys import group, keys_of
 from segmentation.logs import vocabulary
 from segmentation.logs.numbers import read_numbers
 from segmentation.logs.spelling import Evidence, Spelling, Unsettled
 from segmentation.logs.table import as_bytes, displayed
-from segmentation.strings import Spans, from_buffers, group, lookup, same, spans, whole
+from segmentation.strings import Spans, from_buffers, lookup, same, spans, whole
 
 # Stand-ins for a day, far below any real one.
 BLANK, UNREADABLE, ABSURD = -(2**31), -(2**31) + 1, -(2**31) + 2
@@ -197,7 +199,8 @@ def _day_parts(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, pa.Array]:
     values = spans(raw)
     runs, starts, ends = (np.empty(len(raw), np.int32) for _ in range(3))
     count = _cut_times(values, runs, starts, ends)
-    codes, firsts = group(Spans(read_only(starts[:count]), read_only(ends[:count]), values.data))
+    cut = Spans(read_only(starts[:count]), read_only(ends[:count]), values.data)
+    codes, firsts = group(keys_of(cut), texts=cut)
     starts, lengths = starts[firsts], ends[firsts] - starts[firsts]
     offsets = np.append(0, lengths.cumsum()).astype(np.int32)
     data = values.data[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])]
@@ -215,7 +218,9 @@ def _cut_times(
         start, end = int64(starts[row]), int64(ends[row])
         # Usually this row's time starts where the last one's did.
         cut = start + length
-        if not (cut + 2 < end and data[cut + 2] == 58 and data[cut] > 47 and length):
+        if not (
+            cut + 2 < end and data[uint64(cut + 2)] == 58 and data[uint64(cut)] > 47 and length
+        ):
             cut = start + 6
             while cut < end and data[cut] != 58:
                 cut += 1

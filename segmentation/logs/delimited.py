@@ -19,7 +19,8 @@ from segmentation.logs.table import Block, require_width
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 200
-_PARSE_BYTES = 1 << 20  # what Arrow parses at a time; small enough to stay in the cache
+_NEARBY = 1 << 14
+_PARSE_BYTES = 2 * text.PIECE_BYTES  # so that a column usually comes as one array
 
 
 class DelimitedTable(text.TextTable):
@@ -68,9 +69,11 @@ class DelimitedTable(text.TextTable):
         start = super().row_start(offset)
         if start in (self.start, self.source.size):
             return start
-        window_start = super().row_start(start - MAX_QUOTED)
-        before = bytes(self.source.read(window_start, start))
-        if not self.grammar.may_be_in_quotes(before):
+        for reach in (_NEARBY, MAX_QUOTED):
+            before = bytes(self.source.read(super().row_start(start - reach), start))
+            if (quoted := self.grammar.may_be_in_quotes(before)) is False:
+                break
+        if not quoted:
             return start
         after = bytes(self.source.read(start, super().row_start(start + MAX_QUOTED)))
         line = len(text.split_lines(before))

@@ -29,6 +29,10 @@ class Source:
     name: str  # for people: holds no credentials
     size: int
 
+    @property
+    def is_local(self) -> bool:
+        return True
+
     def open(self) -> Any:
         """A context manager that gives a seekable binary file."""
         raise NotImplementedError
@@ -53,11 +57,14 @@ class File(Source):
     stamp: str
     named: bool  # by the user, as opposed to found in a folder or by a pattern
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            local = isinstance(self.fs, LocalFileSystem)
-            with open(self.path, "rb") if local else self.fs.open(self.path, "rb") as file:
+            with (open if self.is_local else self.fs.open)(self.path, "rb") as file:
                 yield file
         except PermissionError:
             raise InputError(f"{self.name} cannot be read: permission denied.") from None
@@ -85,8 +92,7 @@ def find_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
         with folders.reaching(path):
             files = _expand(path, storage_options)
         for file in files:
-            local = isinstance(file.fs, LocalFileSystem)
-            found.setdefault(os.path.realpath(file.path) if local else file.name, file)
+            found.setdefault(os.path.realpath(file.path) if file.is_local else file.name, file)
     return list(found.values())
 
 

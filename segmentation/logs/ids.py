@@ -1,85 +1,106 @@
 """Customer and order ids, in the one spelling by which they are compared."""
 
 import re
-from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.errors import InputError
-from segmentation.jit import inline, int64, kernel, read_only
+from segmentation.jit import inline, int64, kernel
+from segmentation.keys import LARGEST_NUMBER, NO_ID, Ids, keys_of
 from segmentation.logs.table import as_bytes
 from segmentation.logs.vocabulary import MISSING
-from segmentation.strings import Spans, from_buffers, lookup, same, spans, whole, word
-from segmentation.transactions import Coded
+from segmentation.strings import Spans, from_buffers, same, spans, take, whole, word
 
-# Codes below `FIRST_ID` stand for no id, and their values are empty.
-NO_ID, GUEST, FIRST_ID = 0, 1, 2
-_NO_VALUES = pa.array([""] * FIRST_ID)
+GUEST = NO_ID - 1  # a key
 _EXACT_FLOAT = 2.0**53
 _EXPONENT = re.compile(r"\d([.,]\d+)?[eE]\+(\d\d)")
 _SPREADSHEET_TEXT = re.compile(r'="(.*)"')
 _SPACES = " \t\r\n\u00a0\u2007\u202f\u3000\u200b\ufeff"
 
 
-def no_ids(rows: int) -> Coded:
-    return Coded(np.zeros(rows, np.int32), _NO_VALUES)
+class _Markers(NamedTuple):
+    """The words that stand for no id or for a guest, in lower case."""
+
+    words: Spans
+    keys: np.ndarray  # NO_ID or GUEST
+    suspects: np.ndarray  # by first byte and length, which tell most ids from all the words
 
 
-def read_ids(column: pa.Array | pa.ChunkedArray, guests: Sequence[str] = ()) -> Coded:
-    """Trim, drop a trailing `.0`, lower the case of emails, and set aside blanks and guests.
+def no_ids(rows: int) -> Ids:
+    return Ids(np.full(rows, NO_ID), lambda rows: pa.nulls(len(rows), pa.string()))
 
-    Neighbouring rows with one id share a code, so each order's id is worked on once.
-    """
+
+def read_ids(column: pa.Array | pa.ChunkedArray, guests: tuple[str, ...] = ()) -> Ids:
+    """Trim, drop a trailing `.0`, lower the case of emails, and set aside blanks and guests."""
     column = whole(column)
     if pa.types.is_dictionary(column.type):
-        codes, values = read_ids(column.dictionary, guests)
+        distinct = pa.concat_arrays([column.dictionary, pa.nulls(1, column.type.value_type)])
         positions = column.indices.cast(pa.int32())
-        positions = positions.fill_null(len(codes)) if column.null_count else positions
-        return Coded(lookup(np.append(codes, np.int32(NO_ID)), positions), values)
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return _read_numbers(column, guests)
+        positions = positions.fill_null(len(distinct) - 1) if column.null_count else positions
+        return read_ids(distinct, guests).at(positions.to_numpy())
+    if pa.types.is_floating(column.type):
+        column = _without_fractions(column)
+    if pa.types.is_integer(column.type):
+        return _read_integers(column, guests)
     raw = as_bytes(column)
-    coded, unusual = _tidy(raw, guests)
-    return _tidy(_plain(raw, unusual), guests)[0] if unusual.any() else coded
+    if not _may_need_tidying(spans(raw)):
+        return _read_tidy(raw.view(pa.string()), guests)
+    runs, values, unusual = _tidy(raw)
+    if unusual.any():
+        runs, values, _ = _tidy(_plain(raw, unusual))
+    return _read_tidy(values, guests).at(runs)
 
 
-def _read_numbers(column: pa.Array, guests: Sequence[str]) -> Coded:
-    if column.type.bit_width < 64:
-        column = column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64())
-    bits = np.frombuffer(column.buffers()[1] or b"", np.int64, len(column), 8 * column.offset)
-    runs, firsts = np.empty(len(column), np.int32), np.empty(len(column) + 1, np.int32)
-    count = _number_runs(read_only(bits), np.array(column.is_valid()), runs, firsts)
-    codes, values = read_ids(_number_texts(column.take(firsts[:count])), guests)
-    return Coded(lookup(codes, runs), values)
+def _read_tidy(values: pa.Array, guests: tuple[str, ...]) -> Ids:
+    source = spans(values)
+    keys = keys_of(source)
+    _set_markers(source, _markers(guests), keys)
+    return Ids(keys, partial(take, values))
 
 
-@kernel
-def _number_runs(bits: np.ndarray, valid: np.ndarray, runs: np.ndarray, firsts: np.ndarray) -> int:
-    """Fill each row's run of equal neighbours, and each run's first row."""
-    count, last, last_valid = 0, 0, 2
-    for row in range(len(bits)):
-        this, this_valid = bits[row] * valid[row], int64(valid[row])
-        firsts[np.uint64(count)] = row
-        count += (this != last) | (this_valid != last_valid)
-        runs[row], last, last_valid = count - 1, this, this_valid
-    return count
+@lru_cache
+def _markers(guests: tuple[str, ...]) -> _Markers:
+    words = [*MISSING, *(guest.strip().lower() for guest in guests)]
+    suspects = np.zeros((256, 64), np.bool_)
+    for spelling in filter(None, words):
+        for first in (spelling.encode()[0], spelling.encode().upper()[0]):
+            suspects[first, min(len(spelling.encode()), 63)] = True
+    keys = np.repeat([NO_ID, GUEST], [len(MISSING), len(guests)])
+    return _Markers(spans(pa.array(words, pa.string())), keys, suspects)
 
 
-def _number_texts(numbers: pa.Array) -> pa.Array:
-    if pa.types.is_integer(numbers.type):
-        return numbers.cast(pa.string())
-    values = numbers.to_numpy(zero_copy_only=False)
+def _read_integers(column: pa.Array, guests: tuple[str, ...]) -> Ids:
+    """Most are their own keys. The others are read as the text that they would be in a CSV file."""
+
+    def texts(rows: np.ndarray) -> pa.Array:
+        return column.take(rows).cast(pa.string())
+
+    keys = column.cast(pa.int64(), safe=False).fill_null(NO_ID).to_numpy()
+    odd = keys.view(np.uint64) > LARGEST_NUMBER
+    for guest in filter(str.isdecimal, map(str.strip, guests)):
+        odd |= keys == int(guest)
+    if column.null_count:
+        odd &= np.array(column.is_valid())
+    if len(rows := np.flatnonzero(odd)):
+        keys = keys.copy()
+        keys[rows] = _read_tidy(texts(rows), guests).keys
+    return Ids(keys, texts)
+
+
+def _without_fractions(numbers: pa.Array) -> pa.Array:
+    """Integers, or text if some of the numbers are not whole."""
+    values = numbers.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     missing = ~np.isfinite(values)
     values = np.where(missing, 0, values)
     if (largest := np.abs(values).max(initial=0)) > _EXACT_FLOAT:
         raise _rounded(str(largest))
     integers = values.astype(np.int64)
-    if (integers == values).all():
-        return pa.array(integers, mask=missing).cast(pa.string())
-    return pa.array(values.astype(str), mask=missing)
+    return pa.array(integers if (integers == values).all() else values.astype(str), mask=missing)
 
 
 def _rounded(example: str) -> InputError:
@@ -113,20 +134,37 @@ def _respell(raw: bytes) -> str:
     return text.lower() if "@" in text else text
 
 
-def _tidy(raw: pa.Array, guests: Sequence[str]) -> tuple[Coded, np.ndarray]:
+def _tidy(raw: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """Each row's run of equal neighbours, each run's id, and the rows that need Python."""
     source = spans(raw)
-    words = [*MISSING, *(guest.strip().lower() for guest in guests)]
-    special = spans(pa.array(words, pa.string()))
-    # Most ids are told from every special word by their first byte and length alone.
-    suspects = np.zeros((256, 64), np.bool_)
-    for spelling in filter(None, words):
-        for first in (spelling.encode()[0], spelling.encode().upper()[0]):
-            suspects[first, min(len(spelling.encode()), 63)] = True
-    codes, unusual = np.empty(len(raw), np.int32), np.zeros(len(raw), np.bool_)
-    offsets = np.zeros(len(raw) + FIRST_ID + 1, np.int32)
-    data = np.empty(len(source.data), np.uint8)
-    count = _tidy_ascii(source, special, len(MISSING), suspects, codes, unusual, offsets, data)
-    return Coded(codes, from_buffers(offsets[: count + 1], data, pa.string())), unusual
+    runs, unusual = np.empty(len(raw), np.int32), np.zeros(len(raw), np.bool_)
+    offsets, data = np.zeros(len(raw) + 1, np.int32), np.empty(len(source.data), np.uint8)
+    count = _tidy_ascii(source, runs, unusual, offsets, data)
+    return runs, from_buffers(offsets[: count + 1], data, pa.string()), unusual
+
+
+@kernel
+def _may_need_tidying(values: Spans) -> bool:
+    starts, ends, data = values
+    found = False
+    used = data[starts[0] : ends[-1]] if len(starts) else data[:0]
+    for at in range(len(used)):
+        byte = used[at]
+        found |= (byte < 45) | (byte == 46) | (byte == 64) | (byte > 127)  # also "." and "@"
+    return found
+
+
+@kernel
+def _set_markers(values: Spans, markers: _Markers, keys: np.ndarray) -> None:
+    starts, ends, data = values
+    for row in range(len(keys)):
+        start, end = int64(starts[row]), int64(ends[row])
+        if (
+            end > start
+            and markers.suspects[data[np.uint64(start)], np.uint64(min(end - start, 63))]
+        ):
+            found = _find(markers.words, data, start, end)
+            keys[row] = keys[row] if found < 0 else markers.keys[found]
 
 
 @inline
@@ -136,22 +174,14 @@ def _lower(byte: int) -> int:
 
 @kernel
 def _tidy_ascii(
-    source: Spans,
-    special: Spans,
-    missing_words: int,
-    suspects: np.ndarray,
-    codes: np.ndarray,
-    unusual: np.ndarray,
-    offsets: np.ndarray,
-    out: np.ndarray,
+    source: Spans, runs: np.ndarray, unusual: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> int:
-    """Fill `codes`, the values (`offsets`, `out`), and `unusual` for ids that need Python."""
     starts, ends, data = source
-    count, size = FIRST_ID, 0
-    for row in range(len(codes)):
+    count = size = 0
+    for row in range(len(runs)):
         start, end = int64(starts[row]), int64(ends[row])
         if row and same(data, start, end, starts[row - 1], ends[row - 1]):
-            codes[row], unusual[row] = codes[row - 1], unusual[row - 1]
+            runs[row], unusual[row] = count - 1, unusual[row - 1]
             continue
         while start < end and data[start] <= 32:
             start += 1
@@ -168,15 +198,9 @@ def _tidy_ascii(
             for at in range(size, size + end - start):
                 out[at] = _lower(out[at])
         unusual[row] = kinds & _UNUSUAL or (kinds & _PLUS and not kinds & _AT and data[start] != 43)
-        code = count if end > start else NO_ID
-        if end > start and suspects[data[start], min(end - start, 63)]:
-            found = _find(special, data, start, end)
-            code = code if found < 0 else NO_ID if found < missing_words else GUEST
-        codes[row] = code
-        if code == count:
-            size += end - start
-            count += 1
-            offsets[count] = size
+        size += end - start
+        runs[row], offsets[count + 1] = count, size
+        count += 1
     return count
 
 

@@ -15,6 +15,7 @@ from segmentation.logs.table import Block, Table
 MAX_LINE = 16 << 20
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 LINE_END = re.compile(rb"\r\n?|\n")
+PIECE_BYTES = 16 << 20  # small enough to stay in the cache, large enough to hide Python's share
 _SAMPLE_BYTES = 1 << 15
 _SAMPLE_PLACES = 8
 
@@ -28,6 +29,8 @@ class TextTable(Table):
 
     def split(self, block_size: int, wanted: Sequence[int]) -> list[tuple[tuple[int, int], int]]:
         size = self.source.size
+        if self.source.is_local:  # elsewhere, each piece costs several requests
+            block_size //= -(-block_size // PIECE_BYTES)
         count = -(-(size - self.start) // block_size)
         edges = np.linspace(self.start, size, count + 1).astype(int).tolist()
         return [((start, end), end - start) for start, end in zip(edges, edges[1:], strict=False)]

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
@@ -142,7 +142,7 @@ class Log:
         return cut(self.tables, self.roles, self.block_size)
 
     def map(
-        self, function: Callable[[list[Transactions]], pd.DataFrame], meta: pd.DataFrame
+        self, function: Callable[[Iterable[Transactions]], pd.DataFrame], meta: pd.DataFrame
     ) -> dd.DataFrame:
         """A frame of `function` applied to each partition's rows, where they are read."""
         task = partial(_convert, function, self.spellings, self.rules)
@@ -232,17 +232,17 @@ class Log:
 
 
 def _rules(options: ReadOptions) -> Rules:
-    return Rules(options.guest_ids, dict(options.where))
+    return Rules(tuple(options.guest_ids), dict(options.where))
 
 
 def _convert(
-    function: Callable[[list[Transactions]], T],
+    function: Callable[[Iterable[Transactions]], T],
     spellings: dict[str, Spelling],
     rules: Rules,
     partition: Partition,
 ) -> T:
     return function(
-        [batch.convert(spellings[batch.table.format], rules) for batch in partition.batches()]
+        batch.convert(spellings[batch.table.format], rules) for batch in partition.batches()
     )
 
 

@@ -14,14 +14,15 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
-from segmentation.jit import kernel
+from segmentation.jit import GOLDEN, inline, int64, kernel
 from segmentation.logs import vocabulary
 from segmentation.logs.spelling import BOTH_MARKS, Unsettled
 from segmentation.logs.table import as_bytes
-from segmentation.strings import Spans, lookup, spans, whole
+from segmentation.strings import Spans, lookup, spans, whole, word
 
 _MAX_SHAPES = 1 << 14
 _MAX_DIGITS = 18
+_RECENT_BITS = 14
 _WORDS = "|".join(vocabulary.CURRENCY_CODES + vocabulary.CURRENCY_WORDS)
 # U+FFFD stands for a sign in a legacy encoding, such as a latin-1 pound.
 _CURRENCY = rf"(?:[a-z]{{0,3}}[{vocabulary.CURRENCY_SIGNS}\ufffd]|(?:{_WORDS})\.?)"
@@ -151,44 +152,68 @@ def _text(value: bytes | None) -> str:
     return (value or b"")[:400].decode(errors="replace").strip()
 
 
+class _Shapes(NamedTuple):
+    """The shapes met so far, told apart by a 64-bit hash."""
+
+    hashes: np.ndarray  # by slot
+    numbers: np.ndarray  # by slot
+    firsts: np.ndarray  # by number: the first row of that shape
+
+
 def _shapes(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Each value's digits, the number of its shape, and an example of each shape."""
     digits, shapes = np.empty(len(raw)), np.empty(len(raw), np.int16)
-    firsts = np.empty(_MAX_SHAPES, np.int64)
-    keys, numbers = np.zeros(2 * _MAX_SHAPES, np.uint64), np.empty(2 * _MAX_SHAPES, np.int32)
-    count = _split(spans(raw), keys, numbers, digits, shapes, firsts)
-    return digits, shapes, [_text(value) for value in raw.take(firsts[:count]).to_pylist()]
+    known = _Shapes(
+        np.zeros(2 * _MAX_SHAPES, np.uint64),
+        np.empty(2 * _MAX_SHAPES, np.int16),
+        np.empty(_MAX_SHAPES, np.int64),
+    )
+    recent = np.zeros((1 << _RECENT_BITS, 2), np.uint64)
+    count = _split(spans(raw), known, recent, digits, shapes)
+    return digits, shapes, [_text(value) for value in raw.take(known.firsts[:count]).to_pylist()]
 
 
 @kernel
 def _split(
-    values: Spans,
-    keys: np.ndarray,
-    numbers: np.ndarray,
-    digits: np.ndarray,
-    shapes: np.ndarray,
-    firsts: np.ndarray,
+    values: Spans, known: _Shapes, recent: np.ndarray, digits: np.ndarray, shapes: np.ndarray
 ) -> int:
-    """Shapes are told apart by a 64-bit hash. Past `_MAX_SHAPES` of them, the rest are junk."""
+    """Past `_MAX_SHAPES` shapes, the rest are junk.
+
+    Prices and quantities repeat, so `recent` keeps short values with their digits and shapes.
+    """
     starts, ends, data = values
     count = 0
     for row in range(len(digits)):
-        number, shape = uint64(0), uint64(1)
-        for at in range(starts[row], ends[row]):
-            byte = uint64(data[uint64(at)])
-            digit = byte - uint64(48)
-            if digit < 10:
-                # A leading zero is part of the shape: 0,125 cannot be a thousands group.
-                byte = uint64(48 + (digit > 0 or number > 0))
-                number = number * uint64(10) + digit
-            shape = shape * uint64(0x100000001B3) + byte
-        shape = (shape * uint64(0x9E3779B97F4A7C15)) | uint64(1)
+        start, end = int64(starts[row]), int64(ends[row])
+        text = word(data, start, end) | uint64(end - start + 1) << uint64(56)
+        place = (text * GOLDEN) >> uint64(64 - _RECENT_BITS)
+        if recent[place, 0] == text and end - start < 8:
+            both = int64(recent[place, 1])
+            digits[row], shapes[row] = both >> 16, both & 0xFFFF
+            continue
+        number, shape = _digits_and_shape(data, start, end)
         slot = shape >> uint64(49)
-        while keys[slot] != shape and keys[slot] != 0:
+        while known.hashes[slot] != shape and known.hashes[slot] != 0:
             slot = (slot + uint64(1)) & uint64(2 * _MAX_SHAPES - 1)
-        if keys[slot] == 0 and count < _MAX_SHAPES:
-            keys[slot], numbers[slot], firsts[count] = shape, count, row
+        if known.hashes[slot] == 0 and count < _MAX_SHAPES:
+            known.hashes[slot], known.numbers[slot], known.firsts[count] = shape, count, row
             count += 1
-        digits[row] = np.int64(number)
-        shapes[row] = numbers[slot] if keys[slot] == shape else _MAX_SHAPES
+        digits[row] = number
+        shapes[row] = known.numbers[slot] if known.hashes[slot] == shape else _MAX_SHAPES
+        if end - start < 8:
+            recent[place, 0], recent[place, 1] = text, number << 16 | shapes[row]
     return count
+
+
+@inline
+def _digits_and_shape(data: np.ndarray, start: int, end: int) -> tuple[int, np.uint64]:
+    number, shape = uint64(0), uint64(1)
+    for at in range(start, end):
+        byte = uint64(data[uint64(at)])
+        digit = byte - uint64(48)
+        if digit < 10:
+            # A leading zero is part of the shape: 0,125 cannot be a thousands group.
+            byte = uint64(48 + (digit > 0 or number > 0))
+            number = number * uint64(10) + digit
+        shape = shape * uint64(0x100000001B3) + byte
+    return int64(number), (shape * GOLDEN) | uint64(1)

@@ -1,6 +1,7 @@
 """Pieces of tables, gathered into the partitions that Dask's tasks read."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,17 +26,23 @@ class Partition:
 
     pieces: list[Piece]
 
-    def batches(self) -> list[Batch]:
-        alike: dict[object, tuple[Piece, dict[int, Block]]] = {}
+    def batches(self) -> Iterator[Batch]:
+        """Read as they are asked for. Small blocks wait until there are enough of one layout."""
+        waiting: dict[object, tuple[Piece, dict[int, Block]]] = {}
+        gathered: Counter[object] = Counter()
         for piece in self.pieces:
             table, roles = piece.table, piece.roles
             block = table.read(piece.address, list(roles.values()))
             names = [(role, table.columns[position]) for role, position in roles.items()]
             likeness = (table.format, table.furniture, *names, *(c.type for c in block.columns))
-            small = block.rows < _BATCHED_ROWS  # joining large ones costs more than it saves
-            _, blocks = alike.setdefault(likeness if small else piece.number, (piece, {}))
+            first, blocks = waiting.setdefault(likeness, (piece, {}))
             blocks[piece.number] = block
-        return [Batch(piece.table, piece.roles, blocks) for piece, blocks in alike.values()]
+            gathered[likeness] += block.rows
+            if gathered[likeness] >= _BATCHED_ROWS:
+                del waiting[likeness], gathered[likeness]
+                yield Batch(first.table, first.roles, blocks)
+        for first, blocks in waiting.values():
+            yield Batch(first.table, first.roles, blocks)
 
 
 def cut(tables: Sequence[Table], columns: Columns, block_size: int) -> list[Partition]:

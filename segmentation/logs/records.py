@@ -18,7 +18,6 @@ from segmentation.logs.lines import join_lines
 from segmentation.strings import spans
 
 MAX_QUOTED = 1 << 20  # bytes in a record that runs over several lines
-_QUOTES = re.compile(rb'"+')
 
 
 class Records(NamedTuple):
@@ -75,16 +74,19 @@ class Grammar:
                     last = first + len(parts) - 1
                     yield first, last, found[1]
 
-    def may_be_in_quotes(self, before: bytes) -> bool:
-        """False if the line that follows `before` surely starts a record.
+    def may_be_in_quotes(self, before: bytes) -> bool | None:
+        """False if the line after `before` surely starts a record. None if it has no lone quote.
 
         Inside a quoted field, the last unpaired quote is the opening one, and starts a field.
         """
-        backwards = before[: before.rfind(b'"') + 1][::-1]
-        for run in _QUOTES.finditer(backwards):
-            if len(run[0]) % 2:
-                return backwards[run.end() : run.end() + 1] in self.separator + b"\r\n"
-        return False
+        end = len(before)
+        while (last := before.rfind(b'"', 0, end)) >= 0:
+            end = last
+            while before.endswith(b'"', 0, end):
+                end -= 1
+            if (last - end) % 2 == 0:
+                return before[max(end - 1, 0) : end] in self.separator + b"\r\n"
+        return None
 
     def is_closed(self, line: bytes) -> bool:
         return b'"' not in line or self._closed_line.fullmatch(line) is not None
