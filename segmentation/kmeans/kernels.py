@@ -29,30 +29,63 @@ class _Tile(NamedTuple):
     label: np.ndarray
 
 
+class Pass(NamedTuple):
+    """What `assign` reads and fills: `labels` and `costs` if they have room, or else the sums."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    centres: np.ndarray  # (starts, k, padded features)
+    manhattan: bool
+    tile: _Tile
+    sums: np.ndarray  # (starts, k, padded features + 1): the totals, then the weight
+    inertia: np.ndarray
+    labels: np.ndarray
+    costs: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        rows: np.ndarray,
+        weights: np.ndarray | None,
+        centres: np.ndarray,
+        metric: str,
+        labelling: bool = False,
+    ) -> "Pass":
+        starts, k, features = centres.shape
+        tile = _Tile(
+            np.zeros((_padded_size(features), _TILE), rows.dtype),
+            np.zeros((_TILE, _padded_size(features + 1))),
+            np.empty(_TILE, rows.dtype),
+            np.empty(_TILE, rows.dtype),
+            np.empty(_TILE, np.uint32),
+        )
+        return cls(
+            read_only(np.ascontiguousarray(rows)),
+            read_only(_NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, float)),
+            padded(centres, rows.dtype),
+            metric == "manhattan",
+            tile,
+            np.empty((starts, k, _padded_size(features + 1))),
+            np.empty(starts),
+            np.empty(len(rows) * labelling, np.int32),
+            np.empty(len(rows) * labelling, rows.dtype),
+        )
+
+
 def cluster_sums(
     rows: np.ndarray, weights: np.ndarray | None, centres: np.ndarray, metric: str
 ) -> Sums:
     """`centres` has shape (starts, k, features)."""
-    starts, k, features = centres.shape
-    sums, inertia = padded(np.zeros((starts, k, features + 1)), np.dtype(float)), np.zeros(starts)
-    _run(
-        rows,
-        weights,
-        centres,
-        metric,
-        sums,
-        inertia,
-        np.empty(0, np.int32),
-        np.empty(0, rows.dtype),
-    )
-    return Sums(sums[:, :, :features], sums[:, :, features], inertia)
+    work, features = Pass.of(rows, weights, centres, metric), centres.shape[2]
+    assign(work, len(centres))
+    return Sums(work.sums[:, :, :features], work.sums[:, :, features], work.inertia)
 
 
 def nearest(rows: np.ndarray, centres: np.ndarray, metric: str) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest centre (the first on a tie) and cost (squared or Manhattan distance)."""
-    labels, costs = np.empty(len(rows), np.int32), np.empty(len(rows), rows.dtype)
-    _run(rows, None, centres[None], metric, np.empty((0, 0, 0)), np.empty(0), labels, costs)
-    return labels, costs
+    work = Pass.of(rows, None, centres[None], metric, labelling=True)
+    assign(work, 1)
+    return work.labels, work.costs
 
 
 def distances(rows: np.ndarray, points: np.ndarray, metric: str) -> np.ndarray:
@@ -65,32 +98,13 @@ def distances(rows: np.ndarray, points: np.ndarray, metric: str) -> np.ndarray:
 
 def padded(points: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """With zeros after the last feature, up to the multiple of four that `costs_to` takes."""
-    out = np.zeros((*points.shape[:-1], -(-points.shape[-1] // 4) * 4), dtype)
+    out = np.zeros((*points.shape[:-1], _padded_size(points.shape[-1])), dtype)
     out[..., : points.shape[-1]] = points
     return out
 
 
-def _run(
-    rows: np.ndarray,
-    weights: np.ndarray | None,
-    centres: np.ndarray,
-    metric: str,
-    sums: np.ndarray,
-    inertia: np.ndarray,
-    labels: np.ndarray,
-    costs: np.ndarray,
-) -> None:
-    rows = read_only(np.ascontiguousarray(rows))
-    weights = read_only(_NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, float))
-    centres = padded(centres, rows.dtype)
-    tile = _Tile(
-        np.zeros((centres.shape[2], _TILE), rows.dtype),
-        np.zeros((_TILE, sums.shape[2])),
-        np.empty(_TILE, rows.dtype),
-        np.empty(_TILE, rows.dtype),
-        np.empty(_TILE, np.uint32),
-    )
-    _assign(rows, weights, centres, metric == "manhattan", tile, sums, inertia, labels, costs)
+def _padded_size(features: int) -> int:
+    return -(-features // 4) * 4
 
 
 @inline
@@ -113,29 +127,25 @@ def costs_to(columns: np.ndarray, point: np.ndarray, manhattan: bool, out: np.nd
 
 
 @kernel
-def _assign(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    centres: np.ndarray,
-    manhattan: bool,
-    tile: _Tile,
-    sums: np.ndarray,
-    inertia: np.ndarray,
-    labels: np.ndarray,
-    costs: np.ndarray,
-) -> None:
-    """Add to `sums` and `inertia` if they have room, and otherwise fill `labels` and `costs`."""
+def assign(work: Pass, starts: int) -> None:
+    """One pass over the rows, for the first `starts` sets of centres."""
+    rows, weights, centres, manhattan, tile, sums, inertia, labels, costs = work
     features = rows.shape[1]
+    for start in range(starts):
+        inertia[start] = 0
+        for centre in range(sums.shape[1]):
+            for j in range(sums.shape[2]):
+                sums[start, centre, j] = 0
     for first in range(0, len(rows), _TILE):
         block = rows[first : first + _TILE]
         for j in range(features):
             for i in range(len(block)):
                 tile.columns[j, i] = block[i, j]
-        if len(sums):
+        if not len(labels):
             _weigh(tile, features, weights[first : first + _TILE])
-        for start in range(len(centres)):
+        for start in range(starts):
             _label(tile, centres[start], manhattan)
-            if len(sums):
+            if not len(labels):
                 inertia[start] += _add(tile, len(block), features, sums[start])
             else:
                 for i in range(len(block)):

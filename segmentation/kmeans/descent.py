@@ -1,0 +1,149 @@
+"""Stepping several starts at once, each until it stops gaining."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from segmentation.jit import kernel
+from segmentation.kmeans.data import Batch, Blocks
+from segmentation.kmeans.kernels import Pass, assign, nearest
+from segmentation.kmeans.medians import Medians
+from segmentation.kmeans.seeding import reseed
+
+_STEPS_PER_CALL = 128
+
+
+class Outcome(NamedTuple):
+    """For each start: centres, and the inertia and cluster weights that go with some centres."""
+
+    centres: np.ndarray  # (starts, k, features)
+    inertia: np.ndarray  # (starts,)
+    weights: np.ndarray  # (starts, k)
+
+    @classmethod
+    def like(cls, centres: np.ndarray) -> "Outcome":
+        return cls(
+            np.array(centres, order="C"), np.full(len(centres), np.inf), np.empty(centres.shape[:2])
+        )
+
+
+class Step(NamedTuple):
+    # Gives better centres, with the inertia and weights of those that it was given.
+    take: Callable[[np.ndarray], Outcome]
+    small_batch: Batch | None = None  # if a step only takes the means of these few rows
+
+
+class _Descent(NamedTuple):
+    reached: Outcome
+    steps: np.ndarray  # that each start has taken
+    active: np.ndarray  # begins with the starts that are still gaining
+    tol: float
+    max_iter: int
+
+
+def descend(
+    step: Step, centres: np.ndarray, tol: float, max_iter: int
+) -> tuple[Outcome, list[float]]:
+    """Step each start until it gains less than `tol` of its inertia.
+
+    Gives the starts from best to worst, and the inertia of the best along its way.
+    """
+    count, reached = len(centres), Outcome.like(centres)
+    descent = _Descent(reached, np.zeros(count, int), np.arange(count), float(tol), int(max_iter))
+    history: list[np.ndarray] = []
+    while count:
+        if step.small_batch:  # where Python would take longer than the steps themselves
+            work = Pass.of(*step.small_batch, centres, "euclidean")
+            trail = np.empty((_STEPS_PER_CALL, len(centres)))
+            count, taken = _step_means(descent, count, work, Outcome.like(centres), trail)
+            history += list(trail[:taken])
+        if count:
+            stepped = step.take(reached.centres[descent.active[:count]])
+            count = _record(descent, count, Outcome(*map(np.ascontiguousarray, stepped)))
+            history.append(reached.inertia.copy())
+    order = np.argsort(reached.inertia, kind="stable")
+    way = [float(inertia[order[0]]) for inertia in history[: descent.steps[order[0]]]]
+    return Outcome(*(part[order] for part in reached)), way
+
+
+def mean_step(blocks: Blocks, batch: Batch, metric: str) -> Step:
+    """Means over `blocks`. A cluster that they leave empty starts again from a row of `batch`."""
+
+    def take(centres: np.ndarray) -> Outcome:
+        totals, weights, inertia = blocks.sums(centres, metric)
+        empty = weights == 0
+        means = totals / np.where(empty, 1, weights)[:, :, None]
+        for start in np.flatnonzero(empty.any(axis=1)):
+            reseed(means[start], empty[start], batch, metric)
+        return Outcome(means, inertia, weights)
+
+    return Step(take, batch if blocks.rows[0] is batch.rows else None)
+
+
+def median_step(batch: Batch) -> Step:
+    medians = Medians(batch)
+
+    def take(centres: np.ndarray) -> Outcome:
+        outcome = Outcome.like(centres)
+        for start, own in enumerate(centres):
+            labels, costs = nearest(batch.rows, own, "manhattan")
+            outcome.inertia[start] = (costs * medians.weights).sum()
+            outcome.centres[start], outcome.weights[start] = medians.by_label(labels, len(own))
+            reseed(outcome.centres[start], outcome.weights[start] == 0, batch, "manhattan")
+        return outcome
+
+    return Step(take)
+
+
+@kernel
+def _record(descent: _Descent, count: int, stepped: Outcome) -> int:
+    """Take in a step of the first `count` active starts, and return how many of them go on."""
+    reached, steps, active, tol, max_iter = descent
+    _, k, features = reached.centres.shape
+    going = 0
+    for place in range(count):
+        start, inertia = active[place], stepped.inertia[place]
+        gaining = reached.inertia[start] - inertia > tol * inertia and steps[start] < max_iter
+        reached.inertia[start], steps[start] = inertia, steps[start] + 1
+        for centre in range(k):
+            reached.weights[start, centre] = stepped.weights[place, centre]
+            for j in range(features if gaining else 0):
+                reached.centres[start, centre, j] = stepped.centres[place, centre, j]
+        active[going] = start
+        going += gaining
+    return going
+
+
+@kernel
+def _step_means(
+    descent: _Descent, count: int, work: Pass, stepped: Outcome, trail: np.ndarray
+) -> tuple[int, int]:
+    """Step until all have stopped, `trail` is full of inertias, or a cluster would be empty.
+
+    Returns how many starts go on, and the number of steps.
+    """
+    reached = descent.reached
+    starts, k, features = reached.centres.shape
+    for step in range(len(trail)):
+        for place in range(count):
+            for centre in range(k):
+                for j in range(features):
+                    work.centres[place, centre, j] = reached.centres[
+                        descent.active[place], centre, j
+                    ]
+        assign(work, count)
+        for place in range(count):
+            stepped.inertia[place] = work.inertia[place]
+            for centre in range(k):
+                weight = stepped.weights[place, centre] = work.sums[place, centre, features]
+                if weight == 0:
+                    return count, step
+                for j in range(features):
+                    stepped.centres[place, centre, j] = work.sums[place, centre, j] / weight
+        count = _record(descent, count, stepped)
+        for start in range(starts):
+            trail[step, start] = reached.inertia[start]
+        if not count:
+            return count, step + 1
+    return count, len(trail)
