@@ -64,4 +64,5 @@ class Resources:
         """The number of partitions after the shuffle."""
         cache_friendly = max(2_000_000, rows // 2_000)
         per_bucket = min(cache_friendly, self.memory_per_thread // _MEMORY_PER_BUCKET_ROW)
-        return max(-(-rows // per_bucket), min(self.threads, rows // 200_000), 1)
+        rounds = -(-rows // (per_bucket * self.threads))  # whole ones leave no thread idle
+        return max(min(rounds * self.threads, rows // 200_000), -(-rows // per_bucket), 1)

@@ -16,11 +16,12 @@ from segmentation.logs.layout import SEPARATORS, settle_layout
 from segmentation.logs.options import ReadOptions
 from segmentation.logs.records import MAX_QUOTED, Grammar
 from segmentation.logs.table import Block, require_width
+from segmentation.strings import spans, whole
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 200
 _NEARBY = 1 << 14
-_PARSE_BYTES = 2 * text.PIECE_BYTES  # so that a column usually comes as one array
+_PARSE_BYTES = text.PIECE_BYTES + text.MAX_LINE  # so that a column usually comes as one array
 
 
 class DelimitedTable(text.TextTable):
@@ -77,8 +78,10 @@ class DelimitedTable(text.TextTable):
             return start
         after = bytes(self.source.read(start, super().row_start(start + MAX_QUOTED)))
         line = len(text.split_lines(before))
-        lines = text.split_lines(self.utf8(before + after))
-        for first, last, _ in self.grammar.multiline_records(self._unpadded(lines)):
+        lines = self._unpadded(text.split_lines(self.utf8(before + after)))
+        for first, last, _ in self.grammar.multiline_records(
+            lines, self.grammar.count_fields(lines)
+        ):
             if first >= line:
                 break
             if last >= line:
@@ -88,39 +91,47 @@ class DelimitedTable(text.TextTable):
     def read(self, piece: tuple[int, int], wanted: Sequence[int]) -> Block:
         content = self.content(piece)
         count = text.count_lines(content)
-        if not self.padded and (columns := self._parse_if_regular(content, count, wanted)):
+        columns = self._parse_as_written(content, wanted)
+        if columns and len(columns[0]) == count and self._ends_closed(content):
             return Block(columns, count, lines=cache(lambda: text.split_lines(bytes(content))))
         lines = self._unpadded(text.split_lines(bytes(content)))
         longest = pc.max(pc.binary_length(lines)).as_py() or 0
         if longest > text.MAX_LINE:
             raise text.too_long(self.name)
         records = self.grammar.records(lines)
-        step = _PARSE_BYTES + max(longest + self.grammar.width, MAX_QUOTED)
-        columns = self._parse(text.join_lines(records.fit_to_parse), wanted, step)
+        if records.fitted or not columns or len(columns[0]) != len(records.positions):
+            columns = self._parse(records.fit_to_parse(), wanted)
+        elif records.joined:
+            columns = list(map(_on_one_line, columns))
         return Block(
-            columns, count, records.positions, records.malformed, lambda: records.as_written
+            columns, count, records.positions, records.malformed, cache(records.as_written)
         )
 
-    def _parse_if_regular(
-        self, content: pa.Buffer, lines: int, wanted: Sequence[int]
+    def _parse_as_written(
+        self, content: pa.Buffer, wanted: Sequence[int]
     ) -> list[pa.ChunkedArray] | None:
-        """The columns, if every line is one record of the right width."""
         try:
-            columns = self._parse(content, wanted, _PARSE_BYTES)
+            return None if self.padded else self._parse(content, wanted)
         except pa.ArrowInvalid:
             return None
-        last_line = bytes(content[-(1 << 12) :]).splitlines()[-1:]
-        regular = len(columns[0]) == lines and all(map(self.grammar.is_closed, last_line))
-        return columns if regular else None
 
-    def _parse(self, content: pa.Buffer, wanted: Sequence[int], step: int) -> list[pa.ChunkedArray]:
+    def _ends_closed(self, content: pa.Buffer) -> bool:
+        """A quote left open on the last line swallows no row, so counting rows would miss it."""
+        for reach in (_NEARBY, text.MAX_LINE):
+            lines = bytes(content[-min(reach, content.size) :]).splitlines()
+            if len(lines) > 1:
+                break
+        last = b"".join(lines[-1:])
+        return b'"' not in last or self.grammar.count_fields(pa.array([last]))[0] > 0
+
+    def _parse(self, content: pa.Buffer, wanted: Sequence[int]) -> list[pa.ChunkedArray]:
         if not content.size:
             return [pa.chunked_array([], pa.binary()) for _ in wanted]
         names = [str(position) for position in range(self.grammar.width)]
         needed = {names[position]: pa.binary() for position in wanted}
         table = csv.read_csv(
             pa.BufferReader(content),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=step),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=_PARSE_BYTES),
             csv.ParseOptions(delimiter=self.grammar.separator.decode()),
             csv.ConvertOptions(include_columns=list(needed), column_types=needed, null_values=[]),
         )
@@ -136,6 +147,12 @@ class DelimitedTable(text.TextTable):
         return pc.replace_substring_regex(
             pc.replace_substring_regex(lines, "[ \t]+", " "), "^ | $", ""
         )
+
+
+def _on_one_line(column: pa.ChunkedArray) -> pa.Array:
+    values = whole(column)
+    may_break = spans(values).data.min(initial=255) <= ord("\r")
+    return pc.replace_substring_regex(values, text.LINE_END.pattern, " ") if may_break else values
 
 
 def _furniture(separator: bytes, preamble: list[str]) -> bytes:

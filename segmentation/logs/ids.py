@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from segmentation.errors import InputError
 from segmentation.jit import inline, int64, kernel
 from segmentation.keys import LARGEST_NUMBER, NO_ID, Ids, keys_of
-from segmentation.logs.table import as_bytes
+from segmentation.logs.table import as_bytes, displayed
 from segmentation.logs.vocabulary import MISSING
 from segmentation.strings import Spans, from_buffers, same, spans, take, whole, word
 
@@ -111,20 +111,24 @@ def _rounded(example: str) -> InputError:
 
 
 def _plain(raw: pa.Array, unusual: np.ndarray) -> pa.Array:
-    """Respell the few ids that need more than ASCII rules."""
-    distinct = raw.filter(unusual).dictionary_encode()
-    respelled = pa.array(map(_respell, distinct.dictionary.to_pylist()), pa.binary())
-    return pc.replace_with_mask(raw, unusual, respelled.take(distinct.indices))
-
-
-def _respell(raw: bytes) -> str:
+    """Respell the ids that need more than ASCII rules."""
+    odd = raw.filter(unusual)
     try:
-        text = raw.decode().strip(_SPACES)
-    except UnicodeDecodeError:
+        texts = pc.utf8_trim(odd.cast(pa.string()), _SPACES)
+    except pa.ArrowInvalid:
+        example = next(text for text in displayed(odd).to_pylist() if "\ufffd" in text)
         raise InputError(
-            f"holds {raw.decode(errors='replace')!r}, which cannot be decoded. Name the file's "
-            "encoding with --encoding, for example --encoding cp1252."
+            f"holds {example!r}, which cannot be decoded. Name the file's encoding with "
+            "--encoding, for example --encoding cp1252."
         ) from None
+    marked = pc.match_substring_regex(texts, '["+@]')
+    distinct = texts.filter(marked).dictionary_encode()
+    respelled = pa.array(map(_respell, distinct.dictionary.to_pylist()), pa.string())
+    texts = pc.replace_with_mask(texts, marked, respelled.take(distinct.indices))
+    return pc.replace_with_mask(raw, unusual, texts.cast(pa.binary()))
+
+
+def _respell(text: str) -> str:
     if quoted := _SPREADSHEET_TEXT.fullmatch(text):
         return quoted[1]
     if exponent := _EXPONENT.fullmatch(text):

@@ -50,11 +50,14 @@ class JsonLinesTable(text.TextTable):
         content = self.content(piece)
         count = text.count_lines(content)
         lines = cache(lambda: text.split_lines(bytes(content)))
-        if (columns := self._parse_if_regular(content, wanted)) and len(columns[0]) == count:
+        columns = self._parse_if_regular(content, wanted)
+        if columns and len(columns[0]) == count:
             return Block(columns, count, lines=lines)
-        # A field changes type, or a line is blank or broken: take each line on its own.
         positions = np.flatnonzero(pc.match_substring_regex(lines(), r"\S"))
         written = lines().take(positions)
+        if columns and len(columns[0]) == len(written):
+            return Block(columns, count, positions, lines=lambda: written)
+        # A field changes type, or a line is broken: take each line on its own.
         records = [_record(line, parse_int=str, parse_float=str) for line in written.to_pylist()]
         columns = [
             pa.array([_cell(record, self.paths[position]) for record in records], pa.binary())

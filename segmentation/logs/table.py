@@ -1,5 +1,6 @@
 """What every format provides: named columns that can be read piece by piece, unconverted."""
 
+import binascii
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,9 +79,20 @@ def as_bytes(column: pa.Array) -> pa.Array:
     """Any column as text that has not been decoded."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if column.type == pa.uuid():
+        return _uuid_texts(column.storage)
     if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return pa.array([v if v is None else str(v) for v in column.to_pylist()], pa.binary())
     return (column if is_text(column.type) else column.cast(pa.string())).cast(pa.binary())
+
+
+def _uuid_texts(uuids: pa.Array) -> pa.Array:
+    packed = np.frombuffer(uuids.buffers()[1] or b"", np.uint8, 16 * len(uuids), 16 * uuids.offset)
+    digits = np.frombuffer(binascii.hexlify(packed.data), np.uint8).reshape(-1, 32)
+    groups = np.split(digits, [8, 12, 16, 20], axis=1)
+    dash = np.full((len(digits), 1), ord("-"), np.uint8)
+    texts = np.hstack([part for group in groups for part in (dash, group)][1:])
+    return pa.array(texts.view("S36").ravel(), pa.binary(), np.array(uuids.is_null()))
 
 
 def displayed(values: pa.Array) -> pa.Array:
