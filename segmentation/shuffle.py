@@ -31,26 +31,31 @@ class Shuffle:
     method: str  # Dask's: "p2p" between workers; "tasks" in memory and "disk" within one process
 
     @classmethod
-    def for_rows(cls, rows: int) -> "Shuffle":
+    def for_rows(cls, rows: int, merging: float = 1) -> "Shuffle":
         resources = Resources.current()
         method = "p2p" if active_client() else "tasks" if resources.holds(rows) else "disk"
-        return cls(resources.buckets(rows), method)
+        return cls(resources.buckets(rows, merging), method)
 
-    def pack(self, table: pa.Table, keys: np.ndarray) -> pd.DataFrame:
-        """One row for each bucket. Rows with equal `keys`, which are well-mixed, share a parcel."""
+    def pack(self, table: pa.Table, keys: np.ndarray, **envelope: Any) -> pd.DataFrame:
+        """One row for each bucket. Rows with equal `keys`, which are well-mixed, share a parcel.
+
+        `envelope` adds columns.
+        """
         order, edges = np.empty(len(keys), np.int32), np.zeros(self.buckets + 2, np.int64)
         _arrange(keys, self.buckets, edges, order)
         arranged = pa.table([_take(whole(c), order) for c in table.columns], table.column_names)
         tables = [arranged[start:end] for start, end in pairwise(edges[:-1].tolist())]
-        return self._parcels(tables).assign(rows=np.diff(edges[:-1]))
-
-    def no_parcels(self) -> pd.DataFrame:
-        """The `meta` of a frame of parcels."""
-        return self._parcels([]).assign(rows=0)
-
-    def _parcels(self, tables: list[pa.Table]) -> pd.DataFrame:
         parcels = _by_reference(tables) if self.method == "tasks" else _serialised(tables)
-        return pd.DataFrame({"bucket": np.arange(len(tables)), "parcel": parcels})
+        columns = {
+            "bucket": np.arange(self.buckets),
+            "parcel": parcels,
+            "rows": np.diff(edges[:-1]),
+        }
+        return pd.DataFrame(columns | envelope, copy=False)
+
+    def no_parcels(self, **envelope: Any) -> pd.DataFrame:
+        """The `meta` of a frame of parcels."""
+        return self.pack(pa.table({}), np.empty(0, np.uint64), **envelope).iloc[:0]
 
     def deliver(self, parcels: dd.DataFrame) -> list[Delayed]:
         """For each bucket in turn, a frame of all the parcels addressed to it."""
@@ -87,12 +92,12 @@ def join(
     address = dask.delayed(partial(_address, shuffle, key))
     packed = [address(table, side) for side, tables in enumerate((left, right)) for table in tables]
     with keeping_objects():
-        parcels = dd.from_delayed(packed, shuffle.no_parcels().assign(side=0))
+        parcels = dd.from_delayed(packed, shuffle.no_parcels(side=0))
     return list(map(dask.delayed(partial(_meet, combine)), shuffle.deliver(parcels)))
 
 
 def _address(shuffle: Shuffle, key: str, table: pa.Table, side: int) -> pd.DataFrame:
-    return shuffle.pack(table, scatter(keys_of(spans(whole(table[key]))))).assign(side=side)
+    return shuffle.pack(table, scatter(keys_of(spans(whole(table[key])))), side=side)
 
 
 def _meet(combine: Callable[[pa.Table, pa.Table], Any], delivered: pd.DataFrame) -> Any:

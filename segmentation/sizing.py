@@ -60,9 +60,12 @@ class Resources:
             largest = min(512 << 20, self.memory_per_thread // _MEMORY_PER_BLOCK_BYTE)
         return max(4 << 20, min(largest, rows * 32 // self.threads))
 
-    def buckets(self, rows: int) -> int:
-        """The number of partitions after the shuffle."""
-        cache_friendly = max(2_000_000, rows // 2_000)
+    def buckets(self, rows: int, merging: float = 1) -> int:
+        """The number of partitions after the shuffle, if about `merging` rows become one first.
+
+        That is a guess, so memory does not count on it.
+        """
+        cache_friendly = max(int(2_000_000 * min(merging, 5)), rows // 2_000)
         per_bucket = min(cache_friendly, self.memory_per_thread // _MEMORY_PER_BUCKET_ROW)
         rounds = -(-rows // (per_bucket * self.threads))  # whole ones leave no thread idle
         return max(min(rounds * self.threads, rows // 200_000), -(-rows // per_bucket), 1)

@@ -110,6 +110,9 @@ class Scannable(Protocol):
     def order_totals(self) -> bool:
         """Whether an amount belongs to its whole order rather than to its line."""
 
+    def lines_per_order(self) -> float:
+        """A guess at how many neighbouring lines share an order id."""
+
     def map(
         self, function: Callable[[Iterable[Transactions]], pd.DataFrame], meta: pd.DataFrame
     ) -> "dd.DataFrame":

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from segmentation.cli.text import printable
+from segmentation.cli.printing import printable
 from segmentation.errors import InputError, redact
 
 _OUT_OF_MEMORY = (

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from segmentation.cli.printing import printable
 from segmentation.cli.startup import reuse_freed_memory
-from segmentation.cli.text import printable
 
 if TYPE_CHECKING:
     from segmentation.logs.log import Log

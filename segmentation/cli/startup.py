@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Dask imports these if it finds them, for sparse arrays and Fourier transforms.
-_UNUSED = ("sparse", "scipy.sparse", "scipy.fftpack")
+_UNUSED = ("sparse", "scipy")
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 

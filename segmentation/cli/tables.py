@@ -1,15 +1,10 @@
 """Summaries as tables in the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from segmentation import money
-from segmentation.cli.text import printable
+from segmentation.cli.printing import say, table
 from segmentation.report import wording
 
 Summary = dict[str, Any]
@@ -42,18 +37,18 @@ def show_run(summary: Summary) -> None:
         for row in summary["segments"]
     ]
     title = f"{_counts(summary)}, as of {summary['as_of']}"
-    _table(
+    table(
         title,
         [">#", "Segment", ">Customers", ">Share", ">Revenue", ">Days ago", ">Orders", ">Spend"],
         rows,
     )
-    _say("Days since the last purchase, orders and spend are medians.")
+    say("Days since the last purchase, orders and spend are medians.")
     if "choice" in summary:
-        _say(summary["choice"]["reason"])
+        say(summary["choice"]["reason"])
     for change in summary.get("changes", []):
-        _say(wording.change(change))
+        say(wording.change(change))
     if unreadable := wording.unreadable_rows(summary["ledger"]):
-        _say(f"Unreadable rows: {unreadable:,}. See rejected.csv.")
+        say(f"Unreadable rows: {unreadable:,}. See rejected.csv.")
 
 
 def show_inspection(findings: Summary) -> None:
@@ -71,19 +66,19 @@ def show_inspection(findings: Summary) -> None:
         )
         for column in findings["columns"]
     ]
-    _table(
+    table(
         f"{findings['rows']:,} rows × {len(rows)} columns",
         ["Column", "Type", ">Null", "Role", "First rows"],
         rows,
     )
     for line in describe_layouts(findings):
-        _say(line)
+        say(line)
     if findings["first_date"]:
-        _say(f"{_counts(findings)}, from {findings['first_date']} to {findings['last_date']}.")
+        say(f"{_counts(findings)}, from {findings['first_date']} to {findings['last_date']}.")
     if findings["ledger"]:
         _ledger(findings["ledger"])
     for problem in findings["problems"]:
-        _say(f"Before a run: {problem}")
+        say(f"Before a run: {problem}")
 
 
 def show_comparison(summary: Summary) -> None:
@@ -96,12 +91,12 @@ def show_comparison(summary: Summary) -> None:
             [name, *("" if value is None else spell(value) for value in values)]
             for name, values in rows
         ]
-        _table(
+        table(
             f"{title}, from {summary['old_as_of']} (rows) to {summary['new_as_of']}",
             ["", *(f">{name}" for name in columns)],
             cells,
         )
-    _say(wording.movement(summary["customers"]))
+    say(wording.movement(summary["customers"]))
 
 
 def show_audiences(summary: Summary) -> None:
@@ -109,7 +104,7 @@ def show_audiences(summary: Summary) -> None:
         (a["name"], a["file"], f"{a['customers']:,}", f"{a['without_contact']:,}")
         for a in summary["audiences"]
     ]
-    _table("Audiences", ["Segment", "File", ">Customers", ">Without contact"], rows)
+    table("Audiences", ["Segment", "File", ">Customers", ">Without contact"], rows)
 
 
 def _counts(summary: Summary) -> str:
@@ -121,22 +116,4 @@ def _ledger(ledger: Summary) -> None:
         (label, f"{count:,}", "" if amount is None else f"{amount:,.2f}")
         for label, count, amount in wording.ledger_lines(ledger)
     ]
-    _table("Ledger", ["", ">Rows", ">Amount"], rows)
-
-
-def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with > marks a column of numbers."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for header in headers:
-        side = "right" if header.startswith(">") else "left"
-        table.add_column(Text(printable(header.removeprefix(">"))), justify=side, overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console()
-    if not console.is_terminal:  # a pipe or a file has no edge to wrap at
-        console.width = 200
-    console.print("", Text(printable(title), "bold"), table, "", sep="\n")
-
-
-def _say(text: str) -> None:
-    Console().print(Text(printable(text)), soft_wrap=True)
+    table("Ledger", ["", ">Rows", ">Amount"], rows)

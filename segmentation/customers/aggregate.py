@@ -26,6 +26,7 @@ from segmentation.transactions import DISPLAYED, Notes, Scannable
 
 SAMPLE_SIZE = 100_000
 LABELLED_ROWS = 600_000  # about how many rows bring their product and country along
+_MANY_ROWS = 4_000_000  # below which there are few buckets however long the orders are
 
 
 class Tally(NamedTuple):
@@ -90,7 +91,7 @@ class Customers:
 def make_plan(log: Scannable, as_of: int | None = None, span: int | None = None) -> Plan:
     rows = log.estimated_rows
     return Plan(
-        Shuffle.for_rows(rows),
+        Shuffle.for_rows(rows, log.lines_per_order() if rows > _MANY_ROWS else 1),
         log.order_totals,
         tight=not Resources.current().holds(rows),
         label_stride=rows // LABELLED_ROWS + 1,
@@ -108,7 +109,7 @@ def aggregate(log: Scannable, plan: Plan) -> Customers:
 
 
 def _aggregate(log: Scannable, plan: Plan) -> Customers:
-    meta = combine.with_envelope(plan.shuffle.no_parcels(), 0, 0, Notes())
+    meta = plan.shuffle.no_parcels(**combine.envelope(plan, 0, 0, Notes()))
     with keeping_objects():
         delivered = plan.shuffle.deliver(log.map(partial(combine.combine, plan), meta))
         if plan.spread:
@@ -145,10 +146,9 @@ def _condense(plan: Plan, delivered: pd.DataFrame) -> pd.DataFrame:
     summed = summed.rename_columns({f"{name}_sum": name for name in sums})
     ids = rows.ids.at(summed["customer"].to_numpy())
     columns = dict(zip(summed.column_names, summed.columns, strict=True)) | id_columns(ids)
-    parcels = plan.shuffle.pack(pa.table(columns).drop_columns("sign"), scatter(ids.keys))
-    return combine.with_envelope(
-        parcels, delivered["first_day"].min(), delivered["last_day"].max(), _notes(delivered)
-    )
+    seen = delivered["first_day"].min(), delivered["last_day"].max()
+    envelope = combine.envelope(plan, *seen, _notes(delivered))
+    return plan.shuffle.pack(pa.table(columns).drop_columns("sign"), scatter(ids.keys), **envelope)
 
 
 def _settle(plan: Plan, table: pa.Table, period: Period) -> Rows:

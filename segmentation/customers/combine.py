@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -50,23 +50,22 @@ def combine(plan: Plan, batches: Iterable[Transactions]) -> pd.DataFrame:
         tables.append(_order_rows(rows, plan))
         count += len(rows.day)
     table = pa.concat_tables(tables or [_NO_ROWS], promote_options="default").combine_chunks()
-    parcels = plan.shuffle.pack(table, _meeting_places(table, plan.spread))
-    if plan.tight and not plan.spread and parcels["rows"].max() > 4 * count / len(parcels) + 1_000:
-        raise Crowded
     day, reason, flags = (table[name].to_numpy() for name in ("day", "reason", "flags"))
     counted = day[(reason | (flags & (Flag.CANCELLED | Flag.REFUNDED))) == 0]
     first_day, last_day = counted.min(initial=days.LATEST), counted.max(initial=days.EARLIEST)
-    return with_envelope(parcels, first_day, last_day, notes)
+    places = _meeting_places(table, plan.spread)
+    parcels = plan.shuffle.pack(table, places, **envelope(plan, first_day, last_day, notes))
+    if plan.tight and not plan.spread and parcels["rows"].max() > 4 * count / len(parcels) + 1_000:
+        raise Crowded
+    return parcels
 
 
-def with_envelope(
-    parcels: pd.DataFrame, first_day: int, last_day: int, notes: Notes
-) -> pd.DataFrame:
+def envelope(plan: Plan, first_day: int, last_day: int, notes: Notes) -> dict[str, Any]:
     """The days go on every parcel, and the notes on just one."""
-    bearer = min(notes.piece_lengths, default=0) % max(1, len(parcels))
-    note = [pickle.dumps(notes) if row == bearer else None for row in range(len(parcels))]
+    note: list[bytes | None] = [None] * plan.shuffle.buckets
+    note[min(notes.piece_lengths, default=0) % len(note)] = pickle.dumps(notes)
     column = pd.arrays.ArrowExtensionArray(pa.array(note, pa.large_binary()))
-    return parcels.assign(first_day=int(first_day), last_day=int(last_day), notes=column)
+    return {"first_day": int(first_day), "last_day": int(last_day), "notes": column}
 
 
 def _order_rows(rows: Transactions, plan: Plan) -> pa.Table:

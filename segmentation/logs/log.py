@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, TypeAlias, TypeVar
 
 import dask
@@ -26,8 +27,9 @@ from segmentation.logs.options import ReadOptions
 from segmentation.logs.partitions import Columns, Partition, Piece, cut, first_lines
 from segmentation.logs.roles import Roles, recognise, require
 from segmentation.logs.spelling import Spelling, Unsettled
-from segmentation.logs.table import Table
+from segmentation.logs.table import Table, as_bytes
 from segmentation.sizing import Resources
+from segmentation.strings import whole
 from segmentation.transactions import DISPLAYED, Notes, Transactions
 
 T = TypeVar("T")
@@ -121,6 +123,13 @@ class Log:
     @property
     def order_totals(self) -> bool:
         return "order_total" in self.roles(self.tables[0])
+
+    def lines_per_order(self) -> float:
+        """Going by the first rows. A frame is not asked, since that could compute a partition."""
+        position = self.roles(self.tables[0]).get("order") if self.files else None
+        blocks = [] if position is None else self.tables[0].sample([position])
+        orders = as_bytes(whole(blocks[0].columns[0])).to_pylist() if blocks else []
+        return max(1, len(orders)) / max(1, sum(1 for _ in groupby(orders)))
 
     @cached_property
     def block_size(self) -> int:

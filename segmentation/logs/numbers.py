@@ -63,7 +63,7 @@ def read_numbers(
     column = whole(column)
     if pa.types.is_integer(column.type) or column.type == pa.float64():
         values = column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
-        if np.isfinite(values.sum()):
+        if pa.types.is_integer(column.type) or np.isfinite(values.sum()):
             return Numbers(values)
         junk = ~np.isfinite(values) & np.array(column.is_valid())
         return Numbers(np.where(junk, np.nan, values), junk)
