@@ -181,9 +181,9 @@ def _readings(text: str) -> tuple[int | None, int | None]:
 
 def _is(token: str, names: list[str]) -> int:
     """The position from 1 of the name that `token` spells or abbreviates, or 0."""
-    return next(
-        (n for n, name in enumerate(names, 1) if len(token) > 2 and name.startswith(token)), 0
-    )
+    if len(token) < 3 or token.isdecimal():
+        return 0
+    return next((n for n, name in enumerate(names, 1) if name.startswith(token)), 0)
 
 
 def _day(year: int, month: int, day_of_month: int) -> int | None:

@@ -20,7 +20,7 @@ from segmentation.strings import spans, whole
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 200
-_NEARBY = 1 << 14
+_NEARBY = 1 << 10  # bytes: where to look first
 _PARSE_BYTES = text.PIECE_BYTES + text.MAX_LINE  # so that a column usually comes as one array
 
 

@@ -29,6 +29,7 @@ class _Markers(NamedTuple):
     words: Spans
     keys: np.ndarray  # NO_ID or GUEST
     suspects: np.ndarray  # by first byte and length, which tell most ids from all the words
+    numbers: np.ndarray  # the words that are numbers, in order
 
 
 def no_ids(rows: int) -> Ids:
@@ -71,7 +72,9 @@ def _markers(guests: tuple[str, ...]) -> _Markers:
         for first in (spelling.encode()[0], spelling.encode().upper()[0]):
             suspects[first, min(len(spelling.encode()), 63)] = True
     keys = np.repeat([NO_ID, GUEST], [len(MISSING), len(guests)])
-    return _Markers(spans(pa.array(words, pa.string())), keys, suspects)
+    spelled = spans(pa.array(words, pa.string()))
+    own = np.unique(keys_of(spelled))
+    return _Markers(spelled, keys, suspects, own[own >= 0])
 
 
 def _read_integers(column: pa.Array, guests: tuple[str, ...]) -> Ids:
@@ -82,8 +85,8 @@ def _read_integers(column: pa.Array, guests: tuple[str, ...]) -> Ids:
 
     keys = column.cast(pa.int64(), safe=False).fill_null(NO_ID).to_numpy()
     odd = keys.view(np.uint64) > LARGEST_NUMBER
-    for guest in filter(str.isdecimal, map(str.strip, guests)):
-        odd |= keys == int(guest)
+    for guest in _markers(guests).numbers:
+        odd |= keys == guest
     if column.null_count:
         odd &= np.array(column.is_valid())
     if len(rows := np.flatnonzero(odd)):
@@ -161,7 +164,10 @@ def _may_need_tidying(values: Spans) -> bool:
 @kernel
 def _set_markers(values: Spans, markers: _Markers, keys: np.ndarray) -> None:
     starts, ends, data = values
+    largest = markers.numbers[-1] if len(markers.numbers) else NO_ID
     for row in range(len(keys)):
+        if keys[row] > largest:
+            continue
         start, end = int64(starts[row]), int64(ends[row])
         if (
             end > start

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -33,16 +34,14 @@ class TextTable(Table):
             block_size //= -(-block_size // PIECE_BYTES)
         count = -(-(size - self.start) // block_size)
         edges = np.linspace(self.start, size, count + 1).astype(int).tolist()
-        return [((start, end), end - start) for start, end in zip(edges, edges[1:], strict=False)]
+        return [((start, end), end - start) for start, end in pairwise(edges)]
 
     def sample(self, wanted: Sequence[int]) -> list[Block]:
-        ranges = [piece for piece, _ in self.split(_SAMPLE_BYTES, wanted)[:1]]
-        if self.source.size - self.start > _SAMPLE_BYTES:
-            places = np.linspace(ranges[0][1], self.source.size, _SAMPLE_PLACES, dtype=int).tolist()
-            ranges += [
-                (max(a, b - _SAMPLE_BYTES), b) for a, b in zip(places, places[1:], strict=False)
-            ]
-        return [self.read(piece, wanted) for piece in ranges]
+        size, first_end = self.source.size, min(self.start + _SAMPLE_BYTES, self.source.size)
+        places = np.linspace(first_end, size, _SAMPLE_PLACES, dtype=int).tolist()
+        ranges = [(self.start, first_end)]
+        ranges += [(max(start, end - _SAMPLE_BYTES), end) for start, end in pairwise(places)]
+        return [self.read(piece, wanted) for piece in ranges if piece[0] < piece[1]]
 
     def row_start(self, offset: int) -> int:
         """Where the first row at or after `offset` starts."""
