@@ -160,9 +160,10 @@ def _label(tile: _Tile, centres: np.ndarray, manhattan: bool) -> None:
     for centre in range(len(centres)):
         costs_to(columns, centres[centre], manhattan, cost)
         for i in range(_TILE):
-            closer = cost[i] < lowest[i]
-            label[i] = np.uint32(centre) if closer else label[i]
-            lowest[i] = cost[i] if closer else lowest[i]
+            # As arithmetic, since a choice between two arrays compiles to slow gathers.
+            this, best = cost[i], lowest[i]
+            lowest[i] = min(best, this)
+            label[i] = max(label[i], np.uint32(np.uint32(centre) * np.uint32(this < best)))
 
 
 @inline
