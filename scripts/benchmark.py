@@ -23,7 +23,8 @@ STACKS = {
     "pandas": "pandas",
     "dask": "plain Dask",
 }
-SLOW_STACKS = ("pandas", "dask")  # run once: they are never the fastest
+SLOW_STACKS = ("pandas", "dask")  # never the fastest, so not repeated past `PATIENCE`
+PATIENCE = 12  # seconds
 WORKLOADS = [
     "deep.csv",
     "deep.parquet",
@@ -31,6 +32,7 @@ WORKLOADS = [
     "wide.parquet",
     "deep-shuffled.csv",
     "wide-uuid.parquet",
+    "wide-numeric.parquet",
     "retail",
 ]
 COLUMNS = ["recency", "frequency", "monetary", "lines"]
@@ -90,7 +92,7 @@ def race(log: Path, k: str, stacks: list[str], repeats: int, folder: Path) -> li
     measure(command("ours", log, folder / "ours", k))  # warms the page cache for everyone
     for turn in range(repeats):
         for stack in stacks:
-            if turn == 0 or stack not in SLOW_STACKS:
+            if turn == 0 or stack not in SLOW_STACKS or costs[stack][0].seconds < PATIENCE:
                 costs[stack].append(measure(command(stack, log, folder / stack, k)))
     expected, cells = customers(folder / "ours"), []
     seconds = {stack: statistics.median(c.seconds for c in runs) for stack, runs in costs.items()}

@@ -84,7 +84,7 @@ def race(rows, k, seeds, racers):
     times, errors = {name: [] for name in racers}, {name: [] for name in racers}
     for seed in range(seeds):
         for name, (prepare, fit) in racers.items():
-            if name == "dask-ml" and (seed or rows.size > 10_000_000):  # it takes minutes
+            if name == "dask-ml" and seed:  # it can take minutes
                 continue
             fit(prepare(rows[:5_000]), 3, seed)  # loads whatever is compiled
             data, start = prepare(rows), time.perf_counter()
@@ -93,9 +93,6 @@ def race(rows, k, seeds, racers):
             errors[name].append(squared_error(rows, centres))
     reference = np.array(errors["scikit-learn, 10 starts"])
     for name in racers:
-        if not times[name]:
-            yield "not run"
-            continue
         worst = (np.array(errors[name]) / reference[: len(errors[name])]).max() - 1
         yield f"{statistics.median(times[name]):.3g} s, {worst:+.2%}"
 

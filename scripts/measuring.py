@@ -21,6 +21,10 @@ TWISTS = {
     "shuffled": "SELECT * FROM log ORDER BY hash(InvoiceNo, StockCode, Quantity)",
     "uuid": """SELECT * REPLACE (md5(InvoiceNo)::UUID::TEXT AS InvoiceNo,
         md5(CustomerID)::UUID::TEXT AS CustomerID) FROM log""",
+    "numeric": """SELECT * REPLACE (replace(InvoiceNo, 'C', '99')::BIGINT AS InvoiceNo,
+        CustomerID::BIGINT AS CustomerID) FROM log""",
+    "multiline": """SELECT * REPLACE (Description
+        || if(hash(InvoiceNo) % 500 = 0, chr(10) || 'gift', '') AS Description) FROM log""",
     "whale": """SELECT * REPLACE (if(hash(InvoiceNo) % 3 = 0, '7', CustomerID) AS CustomerID)
         FROM log""",
     "european": """SELECT * REPLACE (strftime(InvoiceDate, '%d/%m/%Y %H:%M:%S') AS InvoiceDate,
@@ -54,7 +58,9 @@ def measure(command: list) -> Cost:
     # Without bytecode, imports would take several times as long as they do for users.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen(list(map(str, command)), env=environment) as process:
+    with subprocess.Popen(
+        list(map(str, command)), env=environment, stdout=subprocess.DEVNULL
+    ) as process:
         family, polls = [psutil.Process(process.pid)], 0
         while process.poll() is None:
             with suppress(psutil.Error):

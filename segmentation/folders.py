@@ -13,42 +13,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-import fsspec
 import locket
 from fsspec.implementations.local import LocalFileSystem
 
 from segmentation.errors import InputError, redact
-
-Path = str | os.PathLike[str]  # or a URL
+from segmentation.storage import Path, filesystem, reaching
 
 MANIFEST = ".segmentation.json"
 RUN = "run"  # the job whose files other commands read
 _UNSAFE = re.compile(r"[/\\*?\[]")
 _STAGING = ".segmentation-staging-"
 _WRITTEN_LAST = "summary.json"
-
-
-def filesystem(url: str, storage_options: Mapping[str, Any] | None = None) -> tuple[Any, str]:
-    if re.match(r"s3a?://[^/:]*:.*@", url):  # S3 would repeat them in its complaint
-        raise InputError(f"{redact(url)}: put credentials in the environment, not in the URL.")
-    try:
-        fs, path = fsspec.core.url_to_fs(url, **(storage_options or {}))
-    except (ImportError, ValueError) as error:
-        hint = " Install segmentation with its s3 extra." if url.startswith("s3") else ""
-        raise InputError(f"{redact(url)} cannot be opened: {redact(str(error))}.{hint}") from None
-    return fs, path
-
-
-@contextmanager
-def reaching(url: str) -> Iterator[None]:
-    """Turn the many exceptions of storage libraries into one message."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InputError(redact(f"{url} cannot be read: {cause.rstrip('.')}.")) from None
 
 
 def written_by_us(fs: Any, paths: Iterable[str]) -> set[str]:

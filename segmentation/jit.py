@@ -19,7 +19,7 @@ int64: Any = numba.int64  # widens an index inside a kernel
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads a key over the high bits
 LOOK_AHEAD = 16  # rows, for `prefetch`
 _intrinsic: Any = intrinsic
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _LightCache(FunctionCache):
@@ -46,7 +46,8 @@ def kernel(function: F) -> F:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper for kernels, compiled into each caller so that it costs no call."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(function, **options)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

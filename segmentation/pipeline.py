@@ -9,7 +9,6 @@ from segmentation import days
 from segmentation.customers.aggregate import Customers
 from segmentation.customers.features import DEFAULT_FEATURES, Scaling, parse_features
 from segmentation.errors import InputError
-from segmentation.folders import Path
 from segmentation.jobs.inheriting import meaning_of, open_like
 from segmentation.jobs.runs import Previous, load_model
 from segmentation.jobs.scanning import require_usable, scan
@@ -21,6 +20,7 @@ from segmentation.segments.fitting import Method, fit_customers
 from segmentation.segments.identity import identify
 from segmentation.segments.model import Model
 from segmentation.segments.profiles import Clustering, label_customers
+from segmentation.storage import Path
 
 Progress = Callable[[str], object]
 _SHORTEST_SHARE_OF_SPAN = 0.75

@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 
 from segmentation import __version__, days
 from segmentation.customers.aggregate import Customers
-from segmentation.folders import RUN, Folder, Path
+from segmentation.folders import RUN, Folder
 from segmentation.jobs import comparison, writing
 from segmentation.jobs.recipe import command_line
 from segmentation.jobs.runs import SUMMARY_FORMAT, Previous
@@ -24,9 +24,11 @@ from segmentation.logs.log import Log
 from segmentation.readiness import unseen_input
 from segmentation.segments import evidence, tables
 from segmentation.segments.choice import AUTO, Choice, choose_k, spell_k
+from segmentation.segments.favourites import favourites
 from segmentation.segments.fitting import Method
 from segmentation.segments.model import Model, Segment
 from segmentation.segments.profiles import Clustering, Labelled
+from segmentation.storage import Path
 
 
 class Fitted(NamedTuple):
@@ -165,7 +167,7 @@ class Result:
         figures = {
             "stability": evidence.stability(customers, clustering, segments, seed),
             "backtest": evidence.backtest(customers, clustering, segments, seed),
-            "favourites": evidence.favourites(customers, self._labelled, segments),
+            "favourites": favourites(customers, self._labelled, segments),
             "map": evidence.customer_map(customers, clustering, self._labelled, segments),
         }
         run = self._fitted and self._fitted.previous and self._fitted.previous.run

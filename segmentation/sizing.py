@@ -65,7 +65,7 @@ class Resources:
 
         That is a guess, so memory does not count on it.
         """
-        cache_friendly = max(int(2_000_000 * min(merging, 5)), rows // 2_000)
+        cache_friendly = max(int(1_000_000 * min(max(2, merging), 10)), rows // 2_000)
         per_bucket = min(cache_friendly, self.memory_per_thread // _MEMORY_PER_BUCKET_ROW)
         rounds = -(-rows // (per_bucket * self.threads))  # whole ones leave no thread idle
         return max(min(rounds * self.threads, rows // 200_000), -(-rows // per_bucket), 1)

@@ -14,6 +14,7 @@ from helpers import dropped, read, totals
 
 from segmentation import read_log
 from segmentation.keys import LARGEST_HASH, NO_ID, group, keys_of
+from segmentation.logs.ids import read_ids
 from segmentation.strings import spans
 
 
@@ -94,3 +95,12 @@ def test_a_long_order_of_large_amounts_does_not_overflow():
     for amount in (10**9, 9 * 10**11):
         lost = dropped(read(log.assign(amount=amount)))["missing_customer"]
         assert lost == (20_000, 20_000 * amount)
+
+
+def test_a_uuid_column_is_read_as_its_usual_text():
+    rng = random.Random(0)
+    ids = [uuid.UUID(int=0), None, *(uuid.UUID(int=rng.getrandbits(128)) for _ in range(9))]
+    column = pa.array([each and each.bytes for each in ids], pa.uuid())
+    for first in (0, 1, len(ids)):
+        expected = [each and str(each) for each in ids[first:]]
+        assert read_ids(column[first:]).spelled().to_pylist() == expected

@@ -249,3 +249,12 @@ def test_an_input_that_changes_is_refused(write):
     log = segmentation.read_log(path)
     path.write_text(path.read_text()[:-5])
     assert "changed while" in refusal(log)
+
+
+def test_long_orders_need_fewer_buckets_unless_memory_is_short(tmp_path):
+    segmentation.generate(tmp_path / "log.parquet", 20_000, lines_per_order=20)
+    merging = open_log(tmp_path / "log.parquet", {}).lines_per_order()
+    assert 12 < merging < 30
+    small, large, rows = sizing.Resources(2, 1 << 30), sizing.Resources(2, 16 << 30), 20_000_000
+    assert large.buckets(rows, merging) < large.buckets(rows)
+    assert small.buckets(rows, merging) == small.buckets(rows)

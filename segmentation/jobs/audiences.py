@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dask.delayed import Delayed
 
-from segmentation import shuffle
 from segmentation.errors import InputError
-from segmentation.folders import Folder, Path, Staging
+from segmentation.folders import Folder, Staging
 from segmentation.jobs import writing
-from segmentation.jobs.contacts import (
+from segmentation.jobs.contact_lists import CONTACT_NAMES, with_contacts
+from segmentation.jobs.platforms import (
     PLATFORMS,
     Platform,
     hashed_emails,
@@ -25,22 +25,12 @@ from segmentation.jobs.contacts import (
 )
 from segmentation.jobs.runs import Run
 from segmentation.jobs.stored import stored_customers
-from segmentation.logs import ids, vocabulary
 from segmentation.logs.log import Log
 from segmentation.logs.options import ReadOptions
-from segmentation.logs.partitions import Partition
-from segmentation.logs.roles import locate
-from segmentation.logs.table import Table, displayed
-from segmentation.readiness import require_ready
 from segmentation.segments.model import NO_PURCHASES
+from segmentation.storage import Path
 from segmentation.strings import whole
 
-_CONTACT_NAMES = {
-    "email": re.compile(r"(customer|billing|contact|primary)?email(address|billing)?"),
-    "phone": re.compile(
-        r"(customer|billing|contact|primary)?(phone|mobile|telephone|tel|cell)(phone)?(number|no|billing)?"
-    ),
-}
 _HASHED_AT_ONCE = 100_000
 
 
@@ -79,9 +69,9 @@ def export(
     source = Run(run, storage_options)
     parts, kinds = stored_customers(source, []), ["email"]
     if contacts is not None:
-        columns = {kind: contact_options.pop(kind, None) for kind in _CONTACT_NAMES}
+        columns = {kind: contact_options.pop(kind, None) for kind in CONTACT_NAMES}
         log = Log(contacts, ReadOptions(storage_options=storage_options or {}, **contact_options))
-        parts, kinds = _with_contacts(parts, source.count, log, columns)
+        parts, kinds = with_contacts(parts, source.count, log, columns)
     rules = PLATFORMS[platform] if platform else None
     header = ",".join(rules.headers[kind] for kind in kinds) if rules else "customer_id"
     tasks = list(map(dask.delayed(partial(_encode, rules, region)), parts))
@@ -138,68 +128,6 @@ def _file_name(platform: str | None, number: int, name: str) -> str:
         *re.findall(r"\w+", name.lower()[:50]),
     ]
     return "-".join(filter(None, words)) + ".csv"
-
-
-def _with_contacts(
-    customers: list[Delayed], count: int, log: Log, given: dict[str, str | None]
-) -> tuple[list[Delayed], list[str]]:
-    """Customers joined to their contacts, and the kinds of contact that there are."""
-    found = {table.name: _contact_columns(log, table, given) for table in log.tables}
-    kinds = [kind for kind in _CONTACT_NAMES if any(kind in columns for columns in found.values())]
-    require_ready(log.files)
-    contacts = log.tasks(partial(_read_contacts, kinds), lambda table: found[table.name])
-    joined = shuffle.join(
-        customers, contacts, "customer_id", 2 * (count + log.estimated_rows), _attach
-    )
-    return list(dask.persist(*joined)), kinds
-
-
-def _contact_columns(log: Log, table: Table, given: dict[str, str | None]) -> dict[str, int]:
-    simple = [vocabulary.simplify(name) for name in table.columns]
-    candidates = {"customer": [log.casting(table).positions.get("customer")]}
-    if (
-        "id" in simple
-        and not log.options.customer
-        and not any("customerid" in name for name in simple)
-    ):
-        candidates["customer"] = [simple.index("id")]  # in a list of customers, that is theirs
-    for kind, pattern in _CONTACT_NAMES.items():
-        named = given[kind]
-        candidates[kind] = (
-            [*locate(table.columns, named)]
-            if named
-            else [i for i, s in enumerate(simple) if pattern.fullmatch(s)]
-        )
-        if len(candidates[kind]) > 1 or (named and not candidates[kind]):
-            raise InputError(
-                f"{table.name}: choose the {kind} column with --{kind}. "
-                f"The columns are {table.columns}."
-            )
-    columns = {
-        role: found[0] for role, found in candidates.items() if found and found[0] is not None
-    }
-    if "customer" not in columns or len(columns) < 2:
-        raise InputError(
-            f"{table.name} needs a customer id and an email or phone column. Name them with "
-            f"--customer, --email and --phone. It has {len(table.columns)} columns."
-        )
-    return columns
-
-
-def _read_contacts(kinds: list[str], partition: Partition) -> pa.Table:
-    tables = [pa.schema({name: pa.string() for name in ("customer_id", *kinds)}).empty_table()]
-    for batch in partition.batches():
-        with batch.blaming("customer"):
-            columns = {"customer_id": ids.read_ids(batch.columns["customer"]).spelled()}
-        for kind in kinds:
-            columns[kind] = displayed(batch.columns.get(kind, pa.nulls(batch.rows, pa.string())))
-        table = pa.table(columns)
-        tables.append(table.filter(table["customer_id"].is_valid()))
-    return pa.concat_tables(tables)
-
-
-def _attach(customers: pa.Table, contacts: pa.Table) -> pa.Table:
-    return customers.join(contacts, "customer_id", use_threads=False)
 
 
 def _encode(platform: Platform | None, region: str | None, table: pa.Table) -> Part:

@@ -12,12 +12,13 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from segmentation import shuffle
-from segmentation.folders import Folder, Path
+from segmentation.folders import Folder
 from segmentation.jobs import writing
 from segmentation.jobs.runs import Run
 from segmentation.jobs.stored import stored_customers
 from segmentation.segments.migration import ABSENT, Flows, Migration
 from segmentation.segments.model import Model
+from segmentation.storage import Path
 
 
 @dataclass

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from segmentation.errors import InputError, redact
-from segmentation.folders import Folder, Path
+from segmentation.folders import Folder
 from segmentation.segments.model import Model
+from segmentation.storage import Path
 
 SUMMARY_FORMAT = 1
 

@@ -12,7 +12,7 @@ import fsspec
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
-from segmentation import folders
+from segmentation import folders, storage
 from segmentation.errors import InputError, redact
 
 _LOG_NAME = re.compile(
@@ -89,7 +89,7 @@ def find_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
     """The files that `paths` name, each once, in a fixed order."""
     found: dict[object, File] = {}
     for path in paths:
-        with folders.reaching(path):
+        with storage.reaching(path):
             files = _expand(path, storage_options)
         for file in files:
             found.setdefault(os.path.realpath(file.path) if file.is_local else file.name, file)
@@ -104,7 +104,7 @@ def is_stray(path: str) -> bool:
 
 
 def _expand(url: str, storage_options: Mapping[str, Any]) -> list[File]:
-    fs, path = folders.filesystem(url, storage_options)
+    fs, path = storage.filesystem(url, storage_options)
     fs.invalidate_cache()
     if fs.isfile(path):
         return [_file(fs, path, fs.info(path), named=True)]

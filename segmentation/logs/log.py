@@ -16,7 +16,6 @@ from dask.delayed import Delayed
 from dask.utils import parse_bytes
 
 from segmentation.errors import InputError
-from segmentation.folders import Path
 from segmentation.logs import settling
 from segmentation.logs.containers import Opener
 from segmentation.logs.convert import Rules
@@ -29,6 +28,7 @@ from segmentation.logs.roles import Roles, recognise, require
 from segmentation.logs.spelling import Spelling, Unsettled
 from segmentation.logs.table import Table, as_bytes
 from segmentation.sizing import Resources
+from segmentation.storage import Path
 from segmentation.strings import whole
 from segmentation.transactions import DISPLAYED, Notes, Transactions
 

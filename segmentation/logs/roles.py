@@ -20,6 +20,7 @@ NUMBERS = (
 )
 WHERE = "where "  # prefix of the role of a --where column
 
+_OTHER_STATUSES = ("payment_status", "cancelled_at")  # which --status overrides
 _KNOWN_NAMES = frozenset().union(*(tier for tiers in vocabulary.ROLES.values() for tier in tiers))
 
 
@@ -74,8 +75,8 @@ class _Casting:
         for role in ("refund", "status", "currency"):
             self._cast(role)
         if "status" not in self.given:
-            self._cast("payment_status")
-            self._cast("cancelled_at")
+            for role in _OTHER_STATUSES:
+                self._cast(role)
         for role in DISPLAYED:
             self._cast(role, strict=False)
         for name in options.where:
@@ -129,7 +130,7 @@ class _Casting:
         """Cast the best candidate, and say whether there was one."""
         found = self._candidates(role)
         if len(found) > 1 and strict:
-            self._refuse_tie(role, found, flag("status" if "_" in role else role))
+            self._refuse_tie(role, found, flag("status" if role in _OTHER_STATUSES else role))
         if found:
             self.roles.positions[role] = found[0]
         return bool(found)
@@ -144,7 +145,6 @@ class _Casting:
             self.roles.positions[role] = found[0]
 
     def _refuse_tie(self, role: str, found: list[int], option: str) -> None:
-        option = flag(role) if role in ("order_total", "discount_rate") else option
         listed = " and ".join(f"{self.names[i]!r} (column {i + 1})" for i in found)
         self.roles.problems.append(
             f"{listed} could each be the {role.replace('_', ' ')}. Choose one with {option}."

@@ -13,7 +13,7 @@ from segmentation.logs.numbers import read_numbers
 from segmentation.logs.partitions import Partition
 from segmentation.logs.spelling import Spelling
 from segmentation.logs.table import Table, as_bytes, displayed, is_text
-from segmentation.strings import whole
+from segmentation.strings import spans, whole
 
 _TYPED_FROM = 300  # values of each partition
 _FIRST_ROWS = 5
@@ -97,7 +97,10 @@ def _is_null(column: pa.Array) -> np.ndarray:
     null = np.array(column.is_null(nan_is_null=True))
     if is_text(column.type):
         raw = as_bytes(column)
-        short = np.flatnonzero(pc.binary_length(raw).fill_null(0).to_numpy() <= _LONGEST_NULL)
+        starts, ends, data = spans(raw)
+        first = data.take(starts, mode="clip") if len(data) else np.zeros_like(null, np.uint8)
+        numeric = (first - np.uint8(ord("0")) < 10) & (ends > starts)  # as no word for null is
+        short = np.flatnonzero((ends - starts <= _LONGEST_NULL) & ~numeric)
         distinct = raw.take(short).fill_null("").dictionary_encode()
         missing = pc.is_in(
             pc.utf8_lower(displayed(distinct.dictionary)), pa.array(vocabulary.MISSING)

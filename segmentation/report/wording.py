@@ -40,7 +40,7 @@ def whole(number: float | None) -> str:
 def percent(share: float | None) -> str:
     if share is None:
         return ""
-    return f"{share:.1%}" if 0 < abs(share) < 0.0995 else f"{share:.0%}"
+    return f"{share:z.1%}" if 0 < abs(share) < 0.0995 else f"{share:.0%}"
 
 
 def layout(layout: Summary) -> str:

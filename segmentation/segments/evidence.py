@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import dask
 import numpy as np
-import pandas as pd
 
 from segmentation import days
 from segmentation.customers.aggregate import Customers
@@ -14,13 +12,10 @@ from segmentation.kmeans import trials
 from segmentation.segments.backtest import RULE_NAMES, Backtest
 from segmentation.segments.model import Segment
 from segmentation.segments.profiles import Clustering, Labelled
+from segmentation.segments.tables import by_number
 
 _MAP_POINTS = 1_500
 _BACKTEST_CUSTOMERS = 50_000
-_FAVOURITES = 5
-_LEAST_LIFT = 1.2
-_LEAST_BUYERS = 5
-_LEAST_SUPPORT = 0.02  # of the segment's customers who are in the sample
 
 
 def stability(
@@ -30,7 +25,7 @@ def stability(
     if len(rows) < len(segments):
         return []
     scores = trials.stability(rows, clustering.centres, clustering.metric, seed).tolist()
-    return _by_number(
+    return by_number(
         [
             {"segment": s.segment, "stability": round(x, 4)}
             for s, x in zip(segments, scores, strict=True)
@@ -68,7 +63,7 @@ def backtest(
         "customers": len(test.rows),
         "score": score,
         "rules_score": test.score(rules),
-        "segments": _by_number(
+        "segments": by_number(
             outcomes(ours, [{"segment": s.segment, "name": s.name} for s in segments])
         ),
         "rules": outcomes(rules, [{"name": name} for name in RULE_NAMES]),
@@ -97,78 +92,9 @@ def customer_map(
                     },
                 }
             )
-    return {"customers": min(len(labels), _MAP_POINTS), "segments": _by_number(entries)}
-
-
-def favourites(
-    customers: Customers, labelled: Labelled, segments: Sequence[Segment]
-) -> dict[str, Any]:
-    """What each segment buys, and where, more than customers at large do."""
-    tasks = map(
-        dask.delayed(_labelled_purchases), customers.purchases(), customers.parts, labelled.labels
-    )
-    purchases = pd.concat(dask.compute(*tasks), ignore_index=True)
-    found: dict[str, Any] = {"sampled": customers.plan.label_stride > 1, "lines": len(purchases)}
-    for label in sorted(set(purchases.columns) - {"key", "cluster"}):
-        codes, values = pd.factorize(purchases[label])
-        pairs = pd.DataFrame(
-            {"cluster": purchases["cluster"], "key": purchases["key"], "value": codes}
-        )
-        pairs = (
-            pairs[(codes >= 0) & (values != "")[codes] & (pairs["cluster"] < len(segments))]
-            if len(values)
-            else pairs[:0]
-        )
-        found[label] = _by_number(
-            [
-                {
-                    "segment": segments[int(cluster)].segment,
-                    "value": values[int(value)][:120],
-                    "customers": int(count),
-                    "lift": round(lift, 2),
-                }
-                for (cluster, value), count, lift in _lifts(pairs.drop_duplicates()).itertuples()
-            ]
-        )
-    return found
-
-
-def _lifts(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Lift is a value's share of a segment's (customer, value) pairs, over its share of all.
-
-    Shares of pairs, because the segment that buys most would otherwise favour everything.
-    """
-    counts = pairs.groupby(["cluster", "value"]).size()
-    by_cluster, by_value = (counts.groupby(level=level).transform("sum") for level in (0, 1))
-    expected = by_cluster * by_value / len(pairs)
-    buyers = pairs.groupby("cluster")["key"].nunique().reindex(counts.index, level=0)
-    table = pd.DataFrame({"customers": counts, "lift": counts / expected})
-    # The more products there are, the further one of them will stand out by chance alone.
-    surprise = (counts * np.log(counts / expected) - counts + expected) / (
-        1 - by_cluster / len(pairs)
-    )
-    beyond_chance = surprise > np.log(1 + pairs["value"].nunique()) + 1
-    supported = counts >= np.maximum(_LEAST_BUYERS, _LEAST_SUPPORT * buyers)
-    table = table[supported & beyond_chance & (table["lift"] >= _LEAST_LIFT)]
-    return (
-        table.sort_values(["lift", "customers"], ascending=False).groupby(level=0).head(_FAVOURITES)
-    )
-
-
-def _labelled_purchases(
-    purchases: pd.DataFrame, part: pd.DataFrame, labels: np.ndarray
-) -> pd.DataFrame:
-    if not len(purchases):
-        return purchases.assign(cluster=labels[:0])
-    return purchases.assign(
-        cluster=labels[np.searchsorted(part["key"].to_numpy(), purchases["key"].to_numpy())]
-    )
+    return {"customers": min(len(labels), _MAP_POINTS), "segments": by_number(entries)}
 
 
 def _rough(values: np.ndarray) -> list[float]:
     """Three digits are enough to draw, and too few to look a customer up by."""
     return [float(f"{value:.3g}") for value in values.tolist()]
-
-
-def _by_number(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return sorted(entries, key=lambda entry: entry["segment"])

@@ -10,9 +10,8 @@ from segmentation.segments import names
 from segmentation.segments.model import Model, Segment
 from segmentation.segments.profiles import Clustering, Labelled
 
-_SAME_SEGMENT = (
-    0.35  # the least Jaccard overlap between what two models make of one set of customers
-)
+# The least Jaccard overlap between what two models make of one set of customers.
+_SAME_SEGMENT = 0.35
 _SLACK = 1.4  # so that a segment near the edge of its kind is not renamed every month
 
 

@@ -86,3 +86,7 @@ def typical(profile: Profile) -> dict[str, float | None]:
         labels = (f"{name}_{which}" for which in ("p25", "median", "p75"))
         figures |= dict(zip(labels, getattr(profile, name), strict=True))
     return {label: value if profile.orders else None for label, value in figures.items()}
+
+
+def by_number(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(entries, key=lambda entry: entry["segment"])
