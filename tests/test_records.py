@@ -5,7 +5,7 @@ import random
 
 import pyarrow as pa
 import pytest
-from helpers import read, totals
+from helpers import read, refusal, totals
 
 import segmentation
 from segmentation.logs.records import Grammar
@@ -52,3 +52,10 @@ def test_blank_lines_in_json_keep_positions(write):
     path = write(good * 9 + "\n\n" + bad, "log.jsonl")
     assert totals(path) == {"a": (0, 1, 9, 9)}
     assert list(read(path).rejected.position) == [12]
+
+
+def test_a_comment_above_json_lines_is_a_rejected_row(write):
+    row = '{"customer": "a", "date": "2024-01-02", "amount": 1}\n'
+    assert list(read(write("# exported today\n" + row * 9)).rejected.position) == [1]
+    assert "jq" in refusal(write(f"[{row.strip()}, {row.strip()}]"))
+    assert totals(write("#,customer,date,amount\n{A1},a,2024-01-02,1")) == {"a": (0, 1, 1, 1)}

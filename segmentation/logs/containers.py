@@ -1,6 +1,7 @@
 """From a file to the tables in it, through whatever it is packed in."""
 
 import io
+import re
 import shutil
 import zipfile
 import zlib
@@ -21,6 +22,7 @@ from segmentation.logs.table import Table
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
 _ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_JSON = re.compile(rb'[\[\s]*\{|((#|//|```).*\n\s*)+\{\s*"')  # perhaps under a comment
 _MAX_DEPTH = 3
 _CHUNK = 1 << 20
 
@@ -63,7 +65,7 @@ class Opener:
         if "\n".encode(encoding) != b"\n":  # byte ranges would cut its characters in two
             source = Copy(source.name, partial(_transcode, source, encoding), self.scratch)
             encoding, head = "utf-8", source.head(len(head))
-        if head.removeprefix(BYTE_ORDER_MARK).lstrip(b"[ \t\r\n").startswith(b"{"):
+        if _JSON.match(head.removeprefix(BYTE_ORDER_MARK)):
             return JsonLinesTable(source, encoding)
         table = self.latest and self.latest.reuse_for(source, head)
         self.latest = table or DelimitedTable(

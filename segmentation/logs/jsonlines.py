@@ -39,7 +39,10 @@ class JsonLinesTable(text.TextTable):
             for path, value in _flatten(_record(line) or {}):
                 kinds.setdefault(path, set()).add(type(value))
         if not kinds:
-            raise InputError(f"{self.name} is not JSON Lines: each line should be one object.")
+            raise InputError(
+                f"{self.name} is not JSON Lines: each line should be one object. "
+                "A JSON array can be converted with jq -c '.[]'."
+            )
         require_width(self.name, len(kinds))
         self.paths = list(kinds)
         self.types = [_ARROW_TYPES.get(frozenset(k - {type(None)})) for k in kinds.values()]
