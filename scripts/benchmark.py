@@ -24,7 +24,7 @@ STACKS = {
     "dask": "plain Dask",
 }
 SLOW_STACKS = ("pandas", "dask")  # never the fastest, so not repeated past `PATIENCE`
-PATIENCE = 12  # seconds
+PATIENCE = 10  # seconds
 WORKLOADS = [
     "deep.csv",
     "deep.parquet",

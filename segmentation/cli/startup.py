@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 @contextmanager
 def importing() -> Iterator[None]:
     """Speed up the imports inside the block, which are most of a small job's time."""
+    # We run our own threads. NumPy's would spin beside them, waiting for work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     hidden = [name for name in _UNUSED if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()  # imports make many objects and no garbage

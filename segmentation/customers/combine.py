@@ -49,6 +49,7 @@ def combine(plan: Plan, batches: Iterable[Transactions]) -> pd.DataFrame:
             drop(rows.reason, rows.day > plan.as_of, Reason.AFTER_AS_OF)
         tables.append(_order_rows(rows, plan))
         count += len(rows.day)
+        del rows  # so that the next batch can reuse the memory
     table = pa.concat_tables(tables or [_NO_ROWS], promote_options="default").combine_chunks()
     day, reason, flags = (table[name].to_numpy() for name in ("day", "reason", "flags"))
     counted = day[(reason | (flags & (Flag.CANCELLED | Flag.REFUNDED))) == 0]

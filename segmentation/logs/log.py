@@ -18,7 +18,7 @@ from dask.utils import parse_bytes
 from segmentation.errors import InputError
 from segmentation.logs import settling
 from segmentation.logs.containers import Opener
-from segmentation.logs.convert import Rules
+from segmentation.logs.convert import Batch, Rules
 from segmentation.logs.copies import Scratch
 from segmentation.logs.files import File, find_files
 from segmentation.logs.frames import FrameTable
@@ -250,9 +250,10 @@ def _convert(
     rules: Rules,
     partition: Partition,
 ) -> T:
-    return function(
-        batch.convert(spellings[batch.table.format], rules) for batch in partition.batches()
-    )
+    def convert(batch: Batch) -> Transactions:
+        return batch.convert(spellings[batch.table.format], rules)
+
+    return function(map(convert, partition.batches()))
 
 
 def _own_partition(

@@ -1,8 +1,7 @@
 """Pieces of tables, gathered into the partitions that Dask's tasks read."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from segmentation.logs.convert import Batch
@@ -27,22 +26,38 @@ class Partition:
     pieces: list[Piece]
 
     def batches(self) -> Iterator[Batch]:
-        """Read as they are asked for. Small blocks wait until there are enough of one layout."""
-        waiting: dict[object, tuple[Piece, dict[int, Block]]] = {}
-        gathered: Counter[object] = Counter()
+        """Read as they are asked for. Small blocks wait until there are enough of one layout.
+
+        Nothing here outlives its batch, so that the next one can reuse the memory.
+        """
+        waiting: dict[object, _Gathered] = {}
         for piece in self.pieces:
-            table, roles = piece.table, piece.roles
-            block = table.read(piece.address, list(roles.values()))
-            names = [(role, table.columns[position]) for role, position in roles.items()]
-            likeness = (table.format, table.furniture, *names, *(c.type for c in block.columns))
-            first, blocks = waiting.setdefault(likeness, (piece, {}))
-            blocks[piece.number] = block
-            gathered[likeness] += block.rows
-            if gathered[likeness] >= _BATCHED_ROWS:
-                del waiting[likeness], gathered[likeness]
-                yield Batch(first.table, first.roles, blocks)
-        for first, blocks in waiting.values():
-            yield Batch(first.table, first.roles, blocks)
+            likeness = _gather(piece, waiting)
+            if waiting[likeness].rows >= _BATCHED_ROWS:
+                yield waiting.pop(likeness).batch()
+        yield from map(_Gathered.batch, waiting.values())
+
+
+@dataclass
+class _Gathered:
+    first: Piece
+    blocks: dict[int, Block] = field(default_factory=dict)
+    rows: int = 0
+
+    def batch(self) -> Batch:
+        return Batch(self.first.table, self.first.roles, self.blocks)
+
+
+def _gather(piece: Piece, waiting: dict[object, _Gathered]) -> object:
+    """Read the piece and put it with those of its layout, which is returned."""
+    table, roles = piece.table, piece.roles
+    block = table.read(piece.address, list(roles.values()))
+    names = [(role, table.columns[position]) for role, position in roles.items()]
+    likeness = (table.format, table.furniture, *names, *(c.type for c in block.columns))
+    gathered = waiting.setdefault(likeness, _Gathered(piece))
+    gathered.blocks[piece.number] = block
+    gathered.rows += block.rows
+    return likeness
 
 
 def cut(tables: Sequence[Table], columns: Columns, block_size: int) -> list[Partition]:
