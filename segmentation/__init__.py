@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from segmentation.segments.sql import to_sql
     from segmentation.synthetic import generate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "MiniBatchKMeans",
