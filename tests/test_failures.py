@@ -128,9 +128,31 @@ def test_an_interrupted_run_leaves_no_temporary_files(log, tmp_path, scheduler, 
         wait_until(lambda: "Reading" in run.stderr.readline())
         assert list(temporary.glob("segmentation-*"))
         os.killpg(run.pid, sent)  # as a terminal does
-        assert "Traceback" not in run.communicate(timeout=60)[1]
+        said = run.communicate(timeout=60)[1]
+        assert "Traceback" not in said, said
     assert run.returncode == 1
     assert [path for path in temporary.rglob("*") if path.is_file()] == []
+    assert not (tmp_path / "out").exists()
+
+
+INTERRUPT_IN_A_CALLBACK = """
+import signal, sys
+from segmentation.cli import main
+
+def watch(frame, event, argument):
+    if frame.f_code.co_name.startswith("_raw_object_cache"):
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGTERM)
+
+sys.setprofile(watch)
+main()
+"""
+
+
+def test_an_interrupt_is_not_lost_while_a_kernel_loads(log, tmp_path):
+    command = [sys.executable, "-c", INTERRUPT_IN_A_CALLBACK, "run", log, "--out", tmp_path / "out"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert not (tmp_path / "out").exists()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from segmentation.cli.failures import stop_if_interrupted
 from segmentation.cli.printing import printable
 from segmentation.cli.startup import reuse_freed_memory
 
@@ -27,7 +28,11 @@ class Session:
         """Takes the options that are its own out of `options`."""
         self.quiet, self.as_json = options.pop("quiet"), options.pop("as_json")
         self.cluster = {name: options.pop(name) for name in _CLUSTER_OPTIONS}
-        self.stage: Callable[[str], None] = lambda name: self.notice(f"{name}…")
+        self._announce: Callable[[str], None] = lambda name: self.notice(f"{name}…")
+
+    def stage(self, name: str) -> None:
+        stop_if_interrupted()
+        self._announce(name)
 
     def notice(self, text: str) -> None:
         if not self.quiet:
@@ -52,7 +57,7 @@ class Session:
             if not self.quiet and sys.stderr.isatty():
                 from segmentation.cli.progress import Bars
 
-                self.stage = stack.enter_context(Bars()).start
+                self._announce = stack.enter_context(Bars()).start
             yield
 
     def show(self, summary: dict[str, Any], as_tables: Callable[[dict[str, Any]], None]) -> None:
