@@ -40,8 +40,6 @@ def importing(logs: Sequence[str] = ()) -> Iterator[None]:
         yield
     finally:
         dask.utils.derived_from = derived_from
-        if extensions := sys.modules.get("numba.core.entrypoints"):
-            vars(extensions)["_already_initialized"] = True  # or it would import `sparse` after all
         gc.freeze()
         gc.enable()
         for name in hidden:

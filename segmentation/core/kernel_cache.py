@@ -7,57 +7,45 @@ processes that compile side by side cannot disturb each other.
 
 import hashlib
 import os
-import pickle
 import shutil
 import stat
-import sys
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 _PACKAGE = Path(__file__).parent.parent
 _PREFIX = f"segmentation-kernels-{hashlib.sha256(bytes(_PACKAGE)).hexdigest()[:8]}-"
 
 
-class KernelCache:
-    """Stands in for a Numba dispatcher's cache. If that fails, the kernel is simply compiled."""
+class MachineCode(NamedTuple):
+    symbol: str  # of the kernel in the object file
+    object_file: bytes
 
-    cache_path = None
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+def read(name: str, signature: str) -> MachineCode | None:
+    for folder in folders():
+        with suppress(OSError, zlib.error):  # whose checksum tells a damaged file
+            content = zlib.decompress((folder / _file(name, signature)).read_bytes())
+            symbol, _, object_file = content.partition(b"\n")
+            return MachineCode(symbol.decode(), object_file)
+    return None
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler, which takes longer than many a job.
-        from numba.core.compiler import CompileResult
 
-        for folder in folders():
-            with suppress(Exception):
-                content = (folder / self._file(signature, context.codegen())).read_bytes()
-                return CompileResult._rebuild(context, *pickle.loads(content))
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        from numba.core.serialize import dumps
-
-        for folder in folders():
-            with suppress(Exception):
-                if not folder.exists():
-                    _start(folder)
-                unfinished = folder / uuid.uuid4().hex
-                unfinished.write_bytes(dumps(result._reduce()))
-                unfinished.replace(folder / self._file(signature, result.codegen))
-                return
-
-    def _file(self, signature: Any, codegen: Any) -> str:
-        import numba
-
-        identity = repr((signature, codegen.magic_tuple(), numba.__version__, sys.version))
-        return f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+def write(name: str, signature: str, code: MachineCode) -> None:
+    """If no folder can be written, the next run simply compiles again."""
+    for folder in folders():
+        with suppress(OSError):
+            if not folder.exists():
+                _start(folder)
+            unfinished = folder / uuid.uuid4().hex
+            unfinished.write_bytes(zlib.compress(code.symbol.encode() + b"\n" + code.object_file))
+            unfinished.replace(folder / _file(name, signature))
+            return
 
 
 def folders() -> Iterator[Path]:
@@ -80,6 +68,23 @@ def folders() -> Iterator[Path]:
 
 def is_cold() -> bool:
     return not any(folder.is_dir() for folder in folders())
+
+
+def _file(name: str, signature: str) -> str:
+    return f"{name}-{hashlib.sha256((signature + _target()).encode()).hexdigest()[:16]}"
+
+
+@cache
+def _target() -> str:
+    """What the code is made for. Machines that share a folder may differ in it."""
+    from llvmlite import binding as llvm
+
+    features = ""
+    with suppress(RuntimeError):  # not every system tells them
+        features = llvm.get_host_cpu_features().flatten()
+    return (
+        f"{llvm.llvm_version_info}{llvm.get_process_triple()}{llvm.get_host_cpu_name()}{features}"
+    )
 
 
 @cache

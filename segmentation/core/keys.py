@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import uint64
 
 from segmentation.core.jit import (
     GOLDEN,
@@ -19,7 +18,7 @@ from segmentation.core.jit import (
     kernel,
     load_word,
     prefetch,
-    read_only,
+    uint64,
 )
 from segmentation.core.strings import Spans, lookup, same, spans, word
 
@@ -66,7 +65,7 @@ def keys_of(values: Spans) -> np.ndarray:
 def scatter(keys: np.ndarray) -> np.ndarray:
     """A well-mixed uint64 for each key: distinct for distinct keys, and the same everywhere."""
     out = np.empty(len(keys), np.uint64)
-    _scatter(read_only(keys), out)
+    _scatter(keys, out)
     return out
 
 
@@ -91,7 +90,7 @@ def group(
     codes, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
     slots = np.zeros(1 << (3 * len(keys) // 2 + 1).bit_length(), np.uint32)
     scopes = np.empty(0, np.int32) if within is None else within
-    count = _group(read_only(keys), read_only(scopes), texts or _NO_TEXTS, slots, codes, firsts)
+    count = _group(keys, scopes, texts or _NO_TEXTS, slots, codes, firsts)
     return codes, firsts[:count]
 
 
@@ -100,14 +99,12 @@ class KeyIndex:
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys, self.slots = keys, np.zeros(1 << (2 * len(keys) + 1).bit_length(), np.int32)
-        _probe(read_only(keys), self.slots, read_only(keys), np.empty(len(keys), np.int32), True)
+        _probe(keys, self.slots, keys, np.empty(len(keys), np.int32), True)
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The position of each of `keys`, or -1."""
         found = np.empty(len(keys), np.int32)
-        _probe(
-            read_only(self.keys), np.require(self.slots, None, "W"), read_only(keys), found, False
-        )
+        _probe(self.keys, self.slots, keys, found, False)
         return found
 
 
@@ -154,7 +151,7 @@ def _key_of(data: np.ndarray, start: int, end: int) -> int:
         at = start + ((size - 1) & 7) + 1
         number = _eight_digits(word(data, start, at), at - start)
         while at < end and number >= 0:
-            more = _eight_digits(word(data, at, end), 8)
+            more = _eight_digits(word(data, at, end), int64(8))
             number, at = -1 if more < 0 else number * 100_000_000 + more, at + 8
         if number >= 0:
             return number
@@ -223,4 +220,6 @@ def _alike(keys: np.ndarray, scopes: np.ndarray, texts: Spans, row: int, other: 
         return False
     if len(starts) == 0 or keys[row] > LARGEST_HASH:
         return True
-    return same(data, starts[row], ends[row], starts[other], ends[other])
+    return same(
+        data, int64(starts[row]), int64(ends[row]), int64(starts[other]), int64(ends[other])
+    )

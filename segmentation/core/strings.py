@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import uint64
 
-from segmentation.core.jit import inline, kernel, load_word, read_only, store_word
+from segmentation.core.jit import inline, int64, kernel, load_word, store_word, uint64
 
 
 class Spans(NamedTuple):
@@ -27,7 +26,7 @@ def spans(values: pa.Array) -> Spans:
     if values.null_count and pc.sum(pc.binary_length(values)).as_py() != bounds[-1] - bounds[0]:
         return spans(values.fill_null(b""))
     content = np.frombuffer(data or b"", np.uint8)
-    return Spans(read_only(bounds[:-1]), read_only(bounds[1:]), read_only(content))
+    return Spans(bounds[:-1], bounds[1:], content)
 
 
 def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -45,10 +44,8 @@ def lookup(table: np.ndarray, positions: np.ndarray | pa.Array) -> np.ndarray:
 def take(values: pa.Array, positions: np.ndarray) -> pa.Array:
     """`values.take(positions)` for strings with no nulls, several times faster on short ones."""
     starts, ends, data = spans(values)
-    positions, offsets = (
-        read_only(positions.astype(np.int32, copy=False)),
-        np.zeros(len(positions) + 1, np.int32),
-    )
+    positions = positions.astype(np.int32, copy=False)
+    offsets = np.zeros(len(positions) + 1, np.int32)
     if (size := _measure(starts, ends, positions, offsets)) >= 1 << 31:
         raise MemoryError("a partition's ids take more than 2 GiB")
     out = np.empty(size + 8, np.uint8)  # room for the last whole word
@@ -114,7 +111,7 @@ def _copy(
     out: np.ndarray,
 ) -> None:
     for row in range(len(positions)):
-        start, target = np.int64(starts[positions[row]]), np.int64(offsets[row])
+        start, target = int64(starts[positions[row]]), int64(offsets[row])
         while target < offsets[row + 1]:
             store_word(out, target, word(data, start, len(data)))
             start, target = start + 8, target + 8

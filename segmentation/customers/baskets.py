@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segmentation.core import days
-from segmentation.core.jit import kernel, read_only
+from segmentation.core.jit import kernel
 from segmentation.core.keys import NO_ID, group
 from segmentation.core.strings import lookup
 from segmentation.customers.orders import PAID, Orders
@@ -64,7 +64,7 @@ def baskets(
     ends = np.zeros(len(customers) + 2, np.int64)
     np.cumsum(np.bincount(place.take(rows), minlength=len(customers)), out=ends[2:])
     items, firsts = group(keys)
-    lines = _Lines(*map(read_only, (place, orders.day, lists.offsets.to_numpy(), items, paid)))
+    lines = _Lines(place, orders.day, lists.offsets.to_numpy(), items, paid)
     found = Baskets(offsets, np.empty_like(items), np.empty_like(items), keys.take(firsts))
     tallies = np.zeros((len(firsts), 4))
     _count(lines, rows, ends, np.empty_like(rows), tallies, found)

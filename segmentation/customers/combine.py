@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from segmentation.core import days, strings
-from segmentation.core.jit import kernel, read_only
+from segmentation.core.jit import kernel
 from segmentation.core.keys import NO_ID, scatter
 from segmentation.customers.envelope import NO_SPELLINGS, Envelope, Observations, distinct_spellings
 from segmentation.customers.orders import ATTRIBUTE, LABEL, PAID, id_columns
@@ -80,8 +80,9 @@ def _order_rows(rows: Transactions, plan: Plan) -> pa.Table:
     for values in carried.values():
         bits = values.view(f"i{values.itemsize}")  # so that blanks equal each other
         alone[1:] |= bits[1:] != bits[:-1]
-    arrays = (rows.customer.keys, rows.order.keys, rows.day, rows.amount, rows.reason, rows.flags)
-    source = _Columns(*map(read_only, arrays))
+    source = _Columns(
+        rows.customer.keys, rows.order.keys, rows.day, rows.amount, rows.reason, rows.flags
+    )
     edges, running = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.int64)
     runs = _merge_runs(source, alone, plan.order_totals, edges, running) if count else 0
 

@@ -80,8 +80,8 @@ def _descend(
             work = Pass.of(*step.small_batch, centres, step.metric)
             trail = np.empty((_STEPS_PER_CALL, len(centres)))
             stepped, on_sphere = Outcome.like(centres), step.metric.on_sphere
-            count, taken = _step_means(descent, count, work, on_sphere, stepped, trail)
-            history += list(trail[:taken])
+            count = _step_means(descent, count, work, on_sphere, stepped, trail)
+            history += list(trail[: descent.steps.max() - len(history)])
         if count:
             stepped = step.take(reached.centres[descent.active[:count]])
             count = _record(descent, count, Outcome(*map(np.ascontiguousarray, stepped)))
@@ -145,10 +145,10 @@ def _record(descent: _Descent, count: int, stepped: Outcome) -> int:
 @kernel
 def _step_means(
     descent: _Descent, count: int, work: Pass, on_sphere: bool, stepped: Outcome, trail: np.ndarray
-) -> tuple[int, int]:
+) -> int:
     """Step until all have stopped, `trail` is full of inertias, or a cluster would be empty.
 
-    Returns how many starts go on, and the number of steps.
+    Returns how many starts go on.
     """
     reached = descent.reached
     starts, k, features = reached.centres.shape
@@ -170,12 +170,12 @@ def _step_means(
                         squares += work.sums[place, centre, j] * work.sums[place, centre, j]
                     weight = np.sqrt(squares)
                 if weight == 0:
-                    return count, step
+                    return count
                 for j in range(features):
                     stepped.centres[place, centre, j] = work.sums[place, centre, j] / weight
         count = _record(descent, count, stepped)
         for start in range(starts):
             trail[step, start] = reached.inertia[start]
         if not count:
-            return count, step + 1
-    return count, len(trail)
+            break
+    return count

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.core.jit import inline, kernel, read_only
+from segmentation.core.jit import inline, kernel
 from segmentation.kmeans.metrics import Metric
 
 _TILE = 256  # rows that are turned column-major at a time, so that the loops over them vectorise
@@ -69,8 +69,8 @@ class Pass(NamedTuple):
             np.empty(_TILE, np.uint32),
         )
         return cls(
-            read_only(np.ascontiguousarray(rows)),
-            read_only(_NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, float)),
+            np.ascontiguousarray(rows),
+            _NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, float),
             padded(centres, rows.dtype),
             metric.power,
             tile,

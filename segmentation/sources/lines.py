@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.core.errors import InputError
-from segmentation.core.jit import kernel, read_only
+from segmentation.core.jit import kernel
 from segmentation.sources.files import Source
 from segmentation.sources.table import Block, Table
 
@@ -94,7 +94,7 @@ def join_lines(lines: pa.Array) -> pa.Buffer:
 
 
 def count_lines(content: pa.Buffer) -> int:
-    data = read_only(np.frombuffer(content, np.uint8))
+    data = np.frombuffer(content, np.uint8)
     return _count_inner_line_ends(data) + 1 if len(data) else 0
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segmentation.core import money
-from segmentation.core.jit import kernel, read_only
+from segmentation.core.jit import kernel
 from segmentation.transactions.numbers import Numbers
 
 NUMBERS = (
@@ -80,7 +80,7 @@ def combine_amounts(numbers: dict[str, Numbers], percent_discount: bool) -> Amou
         unreadable |= refunded >= money.LARGEST_LINE
         refund = money.to_millionths(np.where(unreadable, 0, refunded))
     millionths, blank = np.empty(len(size), np.int64), np.empty(len(size), np.bool_)
-    _to_millionths(read_only(size), negative, unreadable, millionths, blank)
+    _to_millionths(size, negative, unreadable, millionths, blank)
     return Amounts(millionths, blank, unreadable, refund)
 
 

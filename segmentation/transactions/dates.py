@@ -11,11 +11,10 @@ from functools import cache, lru_cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import uint64
 
 from segmentation.core import days
 from segmentation.core.errors import InputError
-from segmentation.core.jit import int64, kernel, read_only
+from segmentation.core.jit import int64, kernel, uint64
 from segmentation.core.keys import group, keys_of
 from segmentation.core.strings import Spans, contiguous, from_buffers, lookup, same, spans
 from segmentation.sources.table import as_bytes, displayed
@@ -271,7 +270,7 @@ def _day_parts(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, pa.Array, pa.Arra
     values = spans(raw)
     runs, starts, cuts, lengths = (np.empty(len(raw), np.int32) for _ in range(4))
     count = _cut_times(values, runs, starts, cuts, lengths)
-    before = Spans(read_only(starts[:count]), read_only(cuts[:count]), values.data)
+    before = Spans(starts[:count], cuts[:count], values.data)
     codes, firsts = group(keys_of(before), within=lengths[:count], texts=before)
     starts, cuts, ends = starts[firsts], cuts[firsts], starts[firsts] + lengths[firsts]
     return runs, codes, _slices(values.data, starts, cuts), _slices(values.data, cuts, ends)
@@ -293,7 +292,7 @@ def _cut_times(
 ) -> int:
     """Find each value's text before `hh:`. Neighbours of one text and length share a run."""
     starts, ends, data = values
-    count = length = previous = size = 0
+    count = length = previous = size = int64(0)
     for row in range(len(runs)):
         start, end = int64(starts[row]), int64(ends[row])
         # Usually this row's time starts where the last one's did.

@@ -215,7 +215,7 @@ def _tidy_ascii(
     count = size = 0
     for row in range(len(runs)):
         start, end = int64(starts[row]), int64(ends[row])
-        if row and same(data, start, end, starts[row - 1], ends[row - 1]):
+        if row and same(data, start, end, int64(starts[row - 1]), int64(ends[row - 1])):
             runs[row], unusual[row] = count - 1, unusual[row - 1]
             continue
         while start < end and data[start] <= 32:

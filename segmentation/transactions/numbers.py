@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import uint64
 
-from segmentation.core.jit import GOLDEN, inline, int64, kernel
+from segmentation.core.jit import GOLDEN, inline, int64, kernel, uint64
 from segmentation.core.strings import Spans, contiguous, lookup, spans, word
 from segmentation.sources.table import as_bytes
 from segmentation.transactions import vocabulary

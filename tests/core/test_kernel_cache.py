@@ -11,7 +11,7 @@ import pathlib, sys, numpy as np
 if sys.argv[1:]:  # permissions would not stop root
     pathlib.Path.write_bytes = pathlib.Path.mkdir = lambda *_, **__: open("/")
 from segmentation.core.keys import scatter
-print(scatter(np.arange(3))[0], "compiled" if "numba.np.linalg" in sys.modules else "loaded")
+print(scatter(np.arange(3))[0], "compiled" if "numba" in sys.modules else "loaded")
 """
 
 
@@ -31,10 +31,16 @@ def run(tmp_path):
 
 
 def test_machine_code_is_read_where_nothing_can_be_written_and_follows_its_helpers(run, tmp_path):
-    """This also fails if Numba changes the private methods that we call. Runs are then slower."""
     key, how = run()
     assert (how, run("read-only")) == ("compiled", [key, "loaded"])
     helper = tmp_path / "segmentation/core/jit.py"
     helper.write_text(helper.read_text().replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))
     assert run()[0] != key
     assert len(list(tmp_path.glob("segmentation/__pycache__/*kernels*"))) == 1
+
+
+def test_a_damaged_file_is_compiled_again(run, tmp_path):
+    key, _ = run()
+    (stored,) = tmp_path.glob("segmentation/__pycache__/*kernels*/*")
+    stored.write_bytes(stored.read_bytes()[:-9])
+    assert [run(), run()] == [[key, "compiled"], [key, "loaded"]]

@@ -1,0 +1,102 @@
+"""From a kernel to its machine code. This is the only module that imports Numba."""
+
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from segmentation.core import jit
+from segmentation.core.jit import ArrayKind, Kernel, Kind, TupleKind
+from segmentation.core.kernel_cache import MachineCode
+
+_intrinsic: Any = intrinsic
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
+
+
+def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...], words: int) -> MachineCode:
+    """`words` is how many values a call will pass, besides the places for a result and an error."""
+    dispatcher, signature = _dispatcher(kernel), tuple(map(_numba_type, kinds))
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature]
+    symbol = result.fndesc.mangled_name
+    # A call that differed from what the code expects would crash the process.
+    takes = len(list(result.library.get_function(symbol).arguments)) - 2
+    gives = result.signature.return_type
+    if takes != words or types.unliteral(gives) not in (types.none, types.boolean, types.int64):
+        raise TypeError(
+            f"With Numba {numba.__version__}, {kernel.function.__name__} takes {takes} values, "
+            f"where {words} are passed, and returns {gives}."
+        )
+    _, _, (object_file, _) = result.library.serialize_using_object_code()
+    return MachineCode(symbol, object_file)
+
+
+@cache
+def _dispatcher(kernel: Kernel) -> Any:
+    """Numba's form of the kernel, in which the helpers that it names are in Numba's form too."""
+    function = kernel.function
+    scope = dict(function.__globals__)
+    for name in scope.keys() & function.__code__.co_names:
+        if isinstance(scope[name], Kernel):
+            scope[name] = _dispatcher(scope[name])
+        elif isinstance(scope[name], FunctionType):
+            scope[name] = _OPERATIONS[scope[name]]
+    twin: Any = FunctionType(function.__code__, scope)
+    return numba.njit(twin, forceinline=kernel.is_inline, **_OPTIONS)
+
+
+def _numba_type(kind: Kind) -> Any:
+    if isinstance(kind, ArrayKind):
+        layout: Any = "C" if kind.is_contiguous else "A"
+        element = numba.from_dtype(kind.dtype)
+        return types.Array(element, kind.dimensions, layout, aligned=kind.is_aligned)
+    if isinstance(kind, TupleKind):
+        return types.BaseTuple.from_types(list(map(_numba_type, kind.members)), kind.type)
+    return types.float64 if kind is float else types.int64
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.bitcast(builder.gep(array.data, [args[1]]), ir.IntType(64).as_pointer())
+
+
+def _load_word(_context: Any, data: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return types.uint64(data, types.intp), emit
+
+
+def _store_word(_context: Any, data: Any, at: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=1)
+
+    return types.void(data, types.intp, types.uint64), emit
+
+
+def _prefetch(_context: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, int32 = _address(context, builder, signature, args), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # to read, soon, as data
+
+    return types.void(array, types.intp), emit
+
+
+_OPERATIONS: dict[Callable[..., Any], Any] = {
+    jit.load_word: _intrinsic(_load_word),
+    jit.store_word: _intrinsic(_store_word),
+    jit.prefetch: _intrinsic(_prefetch),
+}
