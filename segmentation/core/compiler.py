@@ -8,6 +8,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 from segmentation.core import jit
@@ -53,7 +54,19 @@ def _dispatcher(kernel: Kernel) -> Any:
         elif isinstance(scope[name], FunctionType):
             scope[name] = _OPERATIONS[scope[name]]
     twin: Any = FunctionType(function.__code__, scope)
-    return numba.njit(twin, forceinline=kernel.is_inline, **_OPTIONS)
+    inlining: Any = (
+        {"forceinline": True, "pipeline_class": _HelperCompiler} if kernel.is_inline else {}
+    )
+    return numba.njit(twin, **_OPTIONS | inlining)
+
+
+class _HelperCompiler(Compiler):
+    """Leaves a helper to be optimised inside its kernel, and not by itself first."""
+
+    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
+        library = target.codegen().create_library("helper")
+        library._optimize_final_module = lambda: None
+        super().__init__(typing, target, library, *others)
 
 
 def _numba_type(kind: Kind) -> Any:
