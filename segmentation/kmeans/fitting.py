@@ -12,7 +12,8 @@ from segmentation.kmeans.metrics import EUCLIDEAN, Metric
 from segmentation.kmeans.sampling import Sample
 
 _GROWTH = 8  # of the batch from one round to the next
-_ATTRITION = 3.5  # of the starts
+_ATTRITION = 4  # of the starts
+_FINALISTS = 3
 _STRIDE = 1.8
 _DOUBT = 3  # over the root of a batch's size: how far off its ranking of two starts may be
 _CENTRES_PER_MOVE = 12
@@ -71,12 +72,16 @@ def fit(
         batch, last = sample.batch(size), size >= sample.size
         blocks = Blocks.of_batch(batch, len(centres) * k)
         step = mean_step(blocks, batch, metric) if takes_means else median_step(batch, metric)
+        if rounds:
+            centres = _best(
+                step, centres, max(2, round(rounds[0].starts / _ATTRITION ** len(rounds)))
+            )
         # Descent is slow near a saddle, so the round that picks the winner has to be patient.
         tol = settings.tol / 10 if last else settings.tol
         best = compete(step, centres, min(size, sample.size), tol, settings.max_iter)
         if len(rounds) <= 2 and isinstance(settings.init, str):
             best = _relocated(best, step, batch, settings, rng)
-        centres = _contenders(best, len(batch.rows), rounds[0].starts, len(rounds), metric)
+        centres = _contenders(best, len(batch.rows), metric)
         if last:
             break
         size *= _GROWTH
@@ -84,9 +89,8 @@ def fit(
         # Medians cannot be merged from blocks. They come from the last batch; one pass scores them.
         passes = settings.max_iter if takes_means else 0
         step = mean_step(data, batch, metric)
-        if takes_means and len(centres) > 1:  # only all the rows can tell these apart
-            scored = step.take(centres)
-            centres = scored.centres[[scored.inertia.argmin()]]
+        if takes_means:
+            centres = _best(step, centres[:_FINALISTS], 1)
         best = compete(step, centres[:1], len(data), settings.tol, passes)
     return Fit(best.centres[0], float(best.inertia[0]), best.weights[0], rounds)
 
@@ -95,13 +99,18 @@ def fit_rows(rows: np.ndarray, k: int, settings: Settings, rng: np.random.Genera
     return fit(Blocks.of_batch(Batch(rows), k), k, settings, rng)
 
 
-def _contenders(best: Outcome, rows: int, starts: int, rounds: int, metric: Metric) -> np.ndarray:
+def _contenders(best: Outcome, rows: int, metric: Metric) -> np.ndarray:
     """The unlike starts that a batch of so many rows cannot tell from its best."""
     is_close = best.inertia <= best.inertia[0] * (1 + _DOUBT / np.sqrt(rows))
-    most = max(2, round(starts / _ATTRITION**rounds))
-    return moves.unlike(
-        best.centres[is_close], most, best.inertia[0] / best.weights[0].sum(), metric
-    )
+    return moves.unlike(best.centres[is_close], best.inertia[0] / best.weights[0].sum(), metric)
+
+
+def _best(step: Step, centres: np.ndarray, count: int) -> np.ndarray:
+    """One step on the next batch ranks starts far better than the batch they were fitted to."""
+    if len(centres) <= count:
+        return centres
+    scored = step.take(centres)
+    return scored.centres[np.argsort(scored.inertia, kind="stable")[:count]]
 
 
 def _seed(batch: Batch, k: int, settings: Settings, rng: np.random.Generator) -> np.ndarray:

@@ -6,21 +6,21 @@ from segmentation.kmeans.blocks import Batch
 from segmentation.kmeans.kernels import nearest
 from segmentation.kmeans.metrics import Metric
 
-_ALIKE = 0.05  # of the mean cost of a row
+_ALIKE = 0.1  # of the mean cost of a row
 
 
-def unlike(centres: np.ndarray, count: int, mean_cost: float, metric: Metric) -> np.ndarray:
-    """The first `count` starts that differ from those before them.
+def unlike(centres: np.ndarray, mean_cost: float, metric: Metric) -> np.ndarray:
+    """The starts that differ from those before them.
 
     A small batch can rank two optima wrongly, so copies of its favourite must not crowd out
     the other.
     """
-    kept = [centres[0]]
-    for start in centres[1:]:
-        if len(kept) < count and all(
-            nearest(start, other, metric)[1].max() > _ALIKE * mean_cost for other in kept
-        ):
-            kept.append(start)
+    kept = []
+    while len(centres):
+        kept.append(centres[0])
+        others = centres[1:]
+        costs = nearest(others.reshape(-1, centres.shape[2]), centres[0], metric)[1]
+        centres = others[costs.reshape(others.shape[:2]).max(axis=1) > _ALIKE * mean_cost]
     return np.array(kept)
 
 
