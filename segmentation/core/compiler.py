@@ -16,6 +16,7 @@ from segmentation.core.jit import ArrayKind, Kernel, Kind, TupleKind
 from segmentation.core.kernel_cache import MachineCode
 
 _intrinsic: Any = intrinsic
+_WORD, _FOUR = ir.IntType(64), ir.VectorType(ir.DoubleType(), 4)
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
@@ -79,9 +80,12 @@ def _numba_type(kind: Kind) -> Any:
     return types.float64 if kind is float else types.int64
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.bitcast(builder.gep(array.data, [args[1]]), ir.IntType(64).as_pointer())
+def _address(
+    context: Any, builder: Any, signature: Any, args: Any, first: int = 0, kind: Any = _WORD
+) -> Any:
+    """A pointer to a `kind` in the array `args[first]`, at the index that follows it."""
+    array = context.make_array(signature.args[first])(context, builder, args[first])
+    return builder.bitcast(builder.gep(array.data, [args[first + 1]]), kind.as_pointer())
 
 
 def _load_word(_context: Any, data: Any, at: Any) -> Any:
@@ -98,6 +102,15 @@ def _store_word(_context: Any, data: Any, at: Any, value: Any) -> Any:
     return types.void(data, types.intp, types.uint64), emit
 
 
+def _add_four(_context: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        places = [_address(context, builder, signature, args, first, _FOUR) for first in (0, 2)]
+        total = builder.fadd(*(builder.load(place, align=8) for place in places))
+        builder.store(total, places[0], align=8)
+
+    return types.void(target, types.intp, source, types.intp), emit
+
+
 def _prefetch(_context: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address, int32 = _address(context, builder, signature, args), ir.IntType(32)
@@ -111,5 +124,6 @@ def _prefetch(_context: Any, array: Any, at: Any) -> Any:
 _OPERATIONS: dict[Callable[..., Any], Any] = {
     jit.load_word: _intrinsic(_load_word),
     jit.store_word: _intrinsic(_store_word),
+    jit.add_four: _intrinsic(_add_four),
     jit.prefetch: _intrinsic(_prefetch),
 }

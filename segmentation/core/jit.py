@@ -90,6 +90,11 @@ def store_word(data: np.ndarray, at: int, value: np.uint64) -> None:
     raise NotImplementedError
 
 
+def add_four(target: np.ndarray, at: int, source: np.ndarray, start: int) -> None:
+    """`target[at : at + 4] += source[start : start + 4]` in one step, on flattened float64."""
+    raise NotImplementedError
+
+
 def prefetch(array: np.ndarray, at: int) -> None:
     """Start fetching an element of the flattened array into the processor's cache."""
     raise NotImplementedError

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.core.jit import inline, kernel
+from segmentation.core.jit import add_four, inline, kernel
 from segmentation.kmeans.metrics import Metric
 
 _TILE = 256  # rows that are turned column-major at a time, so that the loops over them vectorise
@@ -169,10 +169,11 @@ def _label(tile: _Tile, centres: np.ndarray, power: int) -> None:
     for centre in range(len(centres)):
         costs_to(columns, centres[centre], power, cost)
         for i in range(_TILE):
-            # As arithmetic, since a choice between two arrays compiles to slow gathers.
+            # `abs` and `&` change nothing, but without them these compile to masked stores,
+            # which take most of the time on some processors.
             this, best = cost[i], lowest[i]
-            lowest[i] = min(best, this)
-            label[i] = max(label[i], np.uint32(np.uint32(centre) * np.uint32(this < best)))
+            lowest[i] = abs(min(best, this))
+            label[i] = (np.uint32(centre) if this < best else label[i]) & np.uint32(0x7FFFFFFF)
 
 
 @inline
@@ -187,13 +188,11 @@ def _weigh(tile: _Tile, features: int, weights: np.ndarray) -> None:
 @inline
 def _add(tile: _Tile, rows: int, features: int, sums: np.ndarray) -> float:
     """Add the rows to their clusters' sums, four columns at a time, and return their cost."""
-    weighted, cost = tile.weighted, 0.0
-    for j in range(0, sums.shape[1], 4):
+    width, cost = sums.shape[1], 0.0
+    for i in range(rows):
+        cost += tile.weighted[i, features] * tile.lowest[i]
+        add_four(sums, tile.label[i] * width, tile.weighted, i * width)
+    for j in range(4, width, 4):
         for i in range(rows):
-            own = tile.label[i]
-            a, b = sums[own, j] + weighted[i, j], sums[own, j + 1] + weighted[i, j + 1]
-            c, d = sums[own, j + 2] + weighted[i, j + 2], sums[own, j + 3] + weighted[i, j + 3]
-            sums[own, j], sums[own, j + 1], sums[own, j + 2], sums[own, j + 3] = a, b, c, d
-            if j == 0:
-                cost += weighted[i, features] * tile.lowest[i]
+            add_four(sums, tile.label[i] * width + j, tile.weighted, i * width + j)
     return cost

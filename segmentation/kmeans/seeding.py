@@ -77,4 +77,4 @@ def _plus_plus(
                     best, chosen[start, centre] = cost, row
                     trial, winner = winner, trial
             for i in range(rows):
-                lowest[i] = min(winner[i], lowest[i])
+                lowest[i] = abs(min(winner[i], lowest[i]))  # see `kernels._label`

@@ -7,18 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
+from isal import igzip_threaded, isal_zlib
 
 from segmentation.core.scratch import Scratch
 
 GZIP = b"\x1f\x8b"
 ERRORS: tuple[Any, ...] = (isal_zlib.error,)
-_CHUNK = 4 << 20
+_CHUNK = 1 << 20
 _AHEAD: dict[tuple[int, ...], "_Inflation"] = {}  # by the identity of a file as it was
 
 
 def inflate(file: IO[bytes], target: IO[bytes]) -> None:
-    with igzip.open(file) as content:
+    with igzip_threaded.open(file, block_size=_CHUNK) as content:  # inflates while we write
         shutil.copyfileobj(content, target, _CHUNK)
 
 

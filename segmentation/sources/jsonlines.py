@@ -18,6 +18,7 @@ from segmentation.sources.table import Block, require_width
 _HEAD_BYTES = 1 << 20
 _ARROW_TYPES = {
     frozenset([str]): pa.string(),
+    frozenset([bool]): pa.bool_(),
     frozenset([int]): pa.int64(),
     frozenset([float]): pa.float64(),
     frozenset([int, float]): pa.float64(),

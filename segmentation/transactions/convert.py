@@ -1,5 +1,8 @@
 """A chunk's raw columns to typed transactions, with the reason for each row that cannot be used."""
 
+from functools import reduce
+from operator import or_
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -196,7 +199,7 @@ class _Converter:
             self.notes.currencies = set(sorted(named)[:_MAX_CURRENCIES])
 
     def _note_rejected(self) -> None:
-        unreadable = np.logical_or.reduce([self.reason == why.value for why in UNREADABLE])
+        unreadable = reduce(or_, (self.reason == why.value for why in UNREADABLE))
         rows = np.flatnonzero(unreadable)[:MAX_EXAMPLES]
         self.notes.rejected = [
             Rejected(piece, position, Reason(why).name.lower(), text[:_EXAMPLE_LENGTH])

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from segmentation.core import days
 from segmentation.core.errors import InputError
-from segmentation.core.jit import int64, kernel, uint64
+from segmentation.core.jit import GOLDEN, int64, kernel, uint64
 from segmentation.core.keys import group, keys_of
-from segmentation.core.strings import Spans, contiguous, from_buffers, lookup, same, spans
+from segmentation.core.strings import Spans, contiguous, from_buffers, lookup, same, spans, word
 from segmentation.sources.table import as_bytes, displayed
 from segmentation.transactions import languages, vocabulary
 from segmentation.transactions.formats import AmbiguousFormat, Evidence, ValueFormat
@@ -26,6 +26,7 @@ from segmentation.transactions.numbers import read_numbers
 BLANK, UNREADABLE, ABSURD = -(2**31), -(2**31) + 1, -(2**31) + 2
 
 _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+_RECENT_BITS = 15
 _SERIAL_OF_1970 = 25_569
 _FIRST_EPOCH_DAY = 7_305  # 1990. A smaller number is some other run of digits.
 _FRACTION = r"(?:[.,]\d+|:\d{3,})?"
@@ -269,7 +270,7 @@ def _day_parts(raw: pa.Array) -> tuple[np.ndarray, np.ndarray, pa.Array, pa.Arra
     """
     values = spans(raw)
     runs, starts, cuts, lengths = (np.empty(len(raw), np.int32) for _ in range(4))
-    count = _cut_times(values, runs, starts, cuts, lengths)
+    count = _cut_times(values, np.zeros(1 << _RECENT_BITS, np.int32), runs, starts, cuts, lengths)
     before = Spans(starts[:count], cuts[:count], values.data)
     codes, firsts = group(keys_of(before), within=lengths[:count], texts=before)
     starts, cuts, ends = starts[firsts], cuts[firsts], starts[firsts] + lengths[firsts]
@@ -285,14 +286,18 @@ def _slices(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
 @kernel
 def _cut_times(
     values: Spans,
+    recent: np.ndarray,
     runs: np.ndarray,
     cut_starts: np.ndarray,
     cut_ends: np.ndarray,
     lengths: np.ndarray,
 ) -> int:
-    """Find each value's text before `hh:`. Neighbours of one text and length share a run."""
+    """Find each value's text before `hh:`. Most values of one text and length share a run.
+
+    In a log that is not in order of date, `recent` finds the run by a hash of the text.
+    """
     starts, ends, data = values
-    count = length = previous = size = int64(0)
+    count = run = length = previous = size = int64(0)
     for row in range(len(runs)):
         start, end = int64(starts[row]), int64(ends[row])
         # Usually this row's time starts where the last one's did.
@@ -307,9 +312,17 @@ def _cut_times(
         if not (
             count and end - start == size and same(data, start, cut, previous, previous + length)
         ):
-            cut_starts[count], cut_ends[count] = start, cut
             previous, length, size = start, cut - start, end - start
-            lengths[count] = size
-            count += 1
-        runs[row] = count - 1
+            text = word(data, start, cut) * GOLDEN + word(data, max(start, cut - 8), cut)
+            place = ((text + uint64(size)) * GOLDEN) >> uint64(64 - _RECENT_BITS)
+            run = int64(recent[place])
+            if not (
+                count
+                and lengths[run] == size
+                and same(data, start, cut, int64(cut_starts[run]), int64(cut_ends[run]))
+            ):
+                cut_starts[count], cut_ends[count], lengths[count] = start, cut, size
+                run = recent[place] = count
+                count += 1
+        runs[row] = run
     return count

@@ -54,12 +54,12 @@ def read_ids(column: pa.Array | pa.ChunkedArray, guests: tuple[str, ...] = ()) -
     if pa.types.is_integer(column.type):
         return _read_integers(column, guests)
     raw = as_bytes(column)
-    if not _may_need_tidying(spans(raw)):
-        return _read_tidy(raw.view(pa.string()), guests)
+    if not _may_need_tidying(source := spans(raw)):
+        return Ids(_keys(source, guests), partial(take, raw.view(pa.string())))
     runs, values, unusual = _tidy(raw)
     if unusual.any():
         runs, values, _ = _tidy(_plain(raw, unusual))
-    return _read_tidy(values, guests).at(runs)
+    return Ids(_keys(spans(values), guests), partial(take, values)).at(runs)
 
 
 def till_words(kept: tuple[str, ...]) -> list[str]:
@@ -81,11 +81,10 @@ def till_keys(kept: tuple[str, ...]) -> np.ndarray:
     return np.sort(keys_of(spans(pa.array(till_words(kept), pa.string()))))
 
 
-def _read_tidy(values: pa.Array, guests: tuple[str, ...]) -> Ids:
-    source = spans(values)
-    keys = keys_of(source)
-    _set_markers(source, _markers(guests), keys)
-    return Ids(keys, partial(take, values))
+def _keys(tidy: Spans, guests: tuple[str, ...]) -> np.ndarray:
+    keys = keys_of(tidy)
+    _set_markers(tidy, _markers(guests), keys)
+    return keys
 
 
 @lru_cache
@@ -115,7 +114,7 @@ def _read_integers(column: pa.Array, guests: tuple[str, ...]) -> Ids:
         odd &= np.array(column.is_valid())
     if len(rows := np.flatnonzero(odd)):
         keys = keys.copy()
-        keys[rows] = _read_tidy(texts(rows), guests).keys
+        keys[rows] = _keys(spans(texts(rows)), guests)
     return Ids(keys, texts)
 
 
