@@ -6,7 +6,7 @@ import sys
 import click
 
 from segmentation import __version__
-from segmentation.cli import commands, failures, signals
+from segmentation.cli import commands, failures, signals, startup
 
 
 @click.group(
@@ -27,5 +27,5 @@ def main() -> None:
     signals.stop_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a code page lacks many a character in a log
         sys.stdout.reconfigure(errors="replace")
-    with failures.explained():
+    with failures.explained(), startup.quick_exit():
         cli(prog_name="segmentation")

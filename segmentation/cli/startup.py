@@ -64,6 +64,24 @@ def compile_ahead() -> Callable[[], object]:
     return helper.wait
 
 
+@contextmanager
+def quick_exit() -> Iterator[None]:
+    """After a success, end the process once all its exit handlers ran, without freeing objects."""
+
+    def end() -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+    atexit.register(end)  # before any library's, so that it runs last
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, SystemExit) or error.code:
+            atexit.unregister(end)
+        raise
+
+
 def reuse_freed_memory() -> None:
     """By default glibc returns each large array to the system, and the next one faults it in."""
     if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import dask
+import dask.threaded
 
 from segmentation.compute.sizing import Resources, active_client
 from segmentation.core.errors import MEMORY_ADVICE, ClusterError
@@ -51,6 +52,14 @@ def keep_and_add(tasks: Sequence[Any]) -> tuple[list[Any], Counter[Any]]:
 def compute_each(function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
     """`map`, where the Delayed `arguments` lie."""
     return compute(list(map(dask.delayed(function), *arguments)))
+
+
+def on_threads(calls: Sequence[Callable[[], T]]) -> list[T]:
+    """Run calls on this process's threads, even if a cluster is active: their data is here."""
+    if len(calls) == 1:
+        return [calls[0]()]
+    graph = {("call", index): (call,) for index, call in enumerate(calls)}
+    return list(dask.threaded.get(graph, list(graph)))
 
 
 def stream(tasks: Sequence[Any], per_thread: int = 2) -> Iterator[Any]:

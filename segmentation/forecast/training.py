@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from segmentation.compute.execution import on_threads
 from segmentation.core import days
 from segmentation.customers.aggregate import Customers
 from segmentation.customers.orders import Orders
@@ -53,7 +54,9 @@ def train(customers: Customers, horizon: int) -> Trained:
     periods = sorted({tested, *lessons[0], *lessons[1]})
     parts = customers.map_sample_orders(partial(_cases, periods))
     cases = {p: pd.concat([part[p] for part in parts], ignore_index=True) for p in periods}
-    blind, forecast = (_fit({p: cases[p] for p in weights}, weights) for weights in lessons)
+    blind, forecast = on_threads(
+        [partial(_fit, {p: cases[p] for p in own}, own) for own in lessons]
+    )
     buyers = np.count_nonzero(cases[tested]["later_spend"] > 0)
     if not blind or not forecast or buyers < _FEWEST_BUYERS:
         return Trained(

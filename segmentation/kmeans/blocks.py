@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import dask
-import dask.threaded
 import numpy as np
 
-from segmentation.compute.execution import compute
+from segmentation.compute.execution import compute, on_threads
 from segmentation.kmeans.kernels import Sums, cluster_sums
 from segmentation.kmeans.metrics import Metric
 
@@ -96,14 +95,6 @@ def origin_for(points: np.ndarray, metric: Metric) -> np.ndarray:
     middle = np.sort(points[:1_000], axis=0)[min(len(points), 1_000) // 2]
     is_far = np.abs(middle) > _FAR * np.median(np.abs(points[:1_000] - middle), axis=0)
     return np.asarray(middle * (is_far & (np.abs(middle) > _FAR) & (not metric.on_sphere)))
-
-
-def on_threads(calls: Sequence[Callable[[], T]]) -> list[T]:
-    """Run calls on this process's threads, even if a cluster is active: their data is here."""
-    if len(calls) == 1:
-        return [calls[0]()]
-    graph = {("call", index): (call,) for index, call in enumerate(calls)}
-    return list(dask.threaded.get(graph, list(graph)))
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segmentation.compute.execution import on_threads
 from segmentation.core.jit import kernel
-from segmentation.kmeans.blocks import Batch, Blocks, on_threads
+from segmentation.kmeans.blocks import Batch, Blocks
 from segmentation.kmeans.kernels import Pass, assign, nearest
 from segmentation.kmeans.medians import Medians
 from segmentation.kmeans.metrics import Metric

@@ -9,9 +9,9 @@ from segmentation.core.errors import InputError
 from segmentation.pipeline.checks import notices, require_usable, status_values
 from segmentation.pipeline.scanning import scan
 from segmentation.sources.dataset import DataSource
+from segmentation.transactions import survey
 from segmentation.transactions.dataframe import open_log
 from segmentation.transactions.log import Log
-from segmentation.transactions.survey import first_rows, survey
 
 
 def inspect(
@@ -30,14 +30,15 @@ def inspect(
 
 def _inspect(log: Log, last_day: int | None) -> dict[str, Any]:
     require_ready(log.dataset.files)
-    (rows, columns), problems = survey(log), log.problems()
+    counts, problems = None, log.problems()
     findings: dict[str, Any] = dict.fromkeys(
         ["first_date", "last_date", "customers", "orders", "ledger"]
     )
     findings |= {"statuses": [], "notices": []}
     try:
         if not problems:
-            log, customers = scan(log, last_day)
+            log, customers = scan(log.with_schema(is_surveyed=True), last_day)
+            counts = customers.notes.survey
             findings |= {
                 "customers": customers.count,
                 "orders": customers.ledger.orders,
@@ -53,14 +54,15 @@ def _inspect(log: Log, last_day: int | None) -> dict[str, Any]:
             require_usable(log, customers)
     except InputError as error:
         problems.append(str(error))
+    if counts is None:  # the rows cannot be read as sales, but their columns can be described
+        counts = survey.count_all(log.dataset, log.schema)
     return {
         "files": len(log.dataset.files),
         "bytes": sum(file.size for file in log.dataset.files),
-        "rows": rows,
-        "columns": columns,
+        **survey.describe(counts, log.dataset.tables),
         "layouts": log.layouts(),
         "skipped": list(log.skipped),
-        "first_rows": first_rows(log.dataset.tables[0]),
+        "first_rows": survey.first_rows(log.dataset.tables[0]),
         **findings,
         "problems": problems,
     }

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from segmentation.compute.execution import on_threads
 from segmentation.core.errors import InputError
 from segmentation.customers.aggregate import Customers
 from segmentation.features.catalogue import COUNT, feature
 from segmentation.features.scaling import Scaling
-from segmentation.kmeans.blocks import on_threads
 from segmentation.kmeans.metrics import Metric
 from segmentation.kmeans.trials import TRIAL_ROWS, Trial, separate_groups, try_k
 from segmentation.segments.backtest import Backtest, horizon

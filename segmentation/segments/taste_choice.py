@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segmentation.compute.execution import on_threads
 from segmentation.core import days
 from segmentation.core.keys import KeyIndex, scatter
 from segmentation.customers.aggregate import Customers
 from segmentation.customers.baskets import Baskets
 from segmentation.features.tastes import Tastes
-from segmentation.kmeans.blocks import on_threads
 from segmentation.kmeans.fitting import fit_rows
 from segmentation.kmeans.kernels import nearest
 from segmentation.kmeans.metrics import COSINE

@@ -1,11 +1,10 @@
 """Which of a source's tables are the log, and how to join those that hold only part of one."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, permutations, takewhile
 
-from segmentation.core.errors import InputError, redact
+from segmentation.core.errors import InputError
 from segmentation.sources.dataset import Dataset
 from segmentation.sources.join_keys import shared_keys
 from segmentation.sources.opening import listed
@@ -13,7 +12,7 @@ from segmentation.sources.queries import QueryTable
 from segmentation.sources.table import Table
 from segmentation.transactions import vocabulary
 from segmentation.transactions.mapping import ColumnMapping
-from segmentation.transactions.options import ReadOptions, option_words
+from segmentation.transactions.options import ReadOptions, as_command
 
 _MONEY = ("amount", "price", "order_total")
 _MOST_LAYOUTS = 100
@@ -74,19 +73,10 @@ def join_advice(tables: Sequence[Table], paths: Sequence[str], options: ReadOpti
             if vocabulary.is_named("order", line.columns[key]):
                 on = "=".join(dict.fromkeys([line.columns[key], order.columns[other_key]]))
                 if line.container or not os.path.isfile(line.name):
-                    words = [
-                        *map(redact, paths),
-                        "--table",
-                        line.short_name,
-                        "--join",
-                        order.short_name,
-                    ]
+                    logs, join = paths, {"table": [line.short_name], "join": [order.short_name]}
                 else:
-                    words = [_pattern(lines), "--join", _pattern(orders)]
-                others = option_words(options.given())
-                command = shlex.join(
-                    ["segmentation", "run", *words, "--on", on, *others, "--out", "segments"]
-                )
+                    logs, join = [_pattern(lines)], {"join": [_pattern(orders)]}
+                command = as_command("run", logs, join | {"on": [on]} | options.given())
                 return (
                     f"{order.short_name!r} has the orders and {line.short_name!r} their lines. To "
                     f"read them together: {command}"

@@ -1,7 +1,6 @@
 """A transaction log: a dataset, and the schema by which its rows are read."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,12 +12,13 @@ import pandas as pd
 
 from segmentation.compute.sizing import JobSize
 from segmentation.core.errors import InputError, redact
+from segmentation.sources.chunks import Chunk
 from segmentation.sources.databases import plain_url
 from segmentation.sources.dataset import Dataset, DataSource, mean_length
 from segmentation.sources.joins import with_joins
 from segmentation.sources.partitions import Partition
 from segmentation.sources.table import Table
-from segmentation.transactions import consent, vocabulary
+from segmentation.transactions import consent, survey, vocabulary
 from segmentation.transactions.amounts import factors
 from segmentation.transactions.choosing import join_advice, narrow_databases, tables_of_the_log
 from segmentation.transactions.columns import Problem
@@ -27,7 +27,7 @@ from segmentation.transactions.id_lists import read_keys
 from segmentation.transactions.ids import read_ids
 from segmentation.transactions.labels import DISPLAYED, PROFILE
 from segmentation.transactions.mapping import known_names, recognise
-from segmentation.transactions.options import ReadOptions, option_words
+from segmentation.transactions.options import ReadOptions, as_command
 from segmentation.transactions.rows import Notes, Transactions
 from segmentation.transactions.schema import Schema
 
@@ -59,14 +59,19 @@ class Log:
         ]
         schema = _map_columns(dataset, replace(options, join=joined))
         kept, skipped = tables_of_the_log(dataset, schema.mapping)
-        dataset = replace(dataset, tables=tuple(kept))
+        return cls._of(replace(dataset, tables=tuple(kept)), schema, tuple(skipped), advice)
+
+    @classmethod
+    def _of(
+        cls, dataset: Dataset, schema: Schema, skipped: tuple[str, ...], advice: str | None
+    ) -> "Log":
         schema = replace(schema, with_sources=_has_sources(dataset, schema))
-        return cls(dataset, schema, _measure(dataset, schema), tuple(skipped), advice)
+        return cls(dataset, schema, _measure(dataset, schema), skipped, advice)
 
     def with_options(self, options: ReadOptions) -> "Log":
         """The same tables, with their columns mapped anew."""
         schema = _map_columns(self.dataset, options)
-        return replace(self, schema=schema, size=_measure(self.dataset, schema))
+        return self._of(self.dataset, schema, self.skipped, self.advice)
 
     def with_schema(self, **changes: Any) -> "Log":
         return replace(self, schema=replace(self.schema, **changes))
@@ -119,15 +124,10 @@ class Log:
         if problems := self.problems():
             raise InputError("\n".join(problems[:_MOST_PROBLEMS]))
 
-    def command(self, **more: Any) -> str | None:
-        """`segmentation run` on this log, with `more` options. None for a frame."""
-        words = option_words(self.schema.options.given() | more)
-        paths = list(map(redact, self.dataset.paths))
-        return (
-            shlex.join(["segmentation", "run", *paths, *words, "--out", "segments"])
-            if paths
-            else None
-        )
+    def command(self, verb: str = "run", **more: Any) -> str | None:
+        """That command on this log, with `more` options. None for a frame, which has no name."""
+        paths = self.dataset.paths
+        return as_command(verb, paths, self.schema.options.given() | more) if paths else None
 
     def _explain(self, problems: list[Problem]) -> str:
         first, *others = (problem.text for problem in problems)
@@ -165,7 +165,8 @@ class Log:
         self, function: Callable[[Iterable[Transactions]], pd.DataFrame], meta: pd.DataFrame
     ) -> dd.DataFrame:
         """A lazy frame of `function`'s result for each partition's rows."""
-        return self.dataset.map(partial(_read, function, self.schema), self.schema.columns, meta)
+        read = partial(_read, function, self.schema)
+        return self.dataset.map(read, partial(_columns_to_read, self.schema), meta)
 
     def rejected_rows(self, notes: Notes) -> pd.DataFrame:
         """The examples in `notes`, with their files and their line or row numbers from 1."""
@@ -208,12 +209,11 @@ def _map_columns(dataset: Dataset, options: ReadOptions) -> Schema:
     by_size = sorted(dataset.tables, key=lambda table: table.estimated_rows)
     largest = {tuple(table.columns): table for table in by_size}
     listed = options.exclude_customers
-    schema = Schema(
+    return Schema(
         options,
         {header: recognise(table, options) for header, table in largest.items()},
         excluded=None if listed is None else read_keys(listed, options.storage_options),
     )
-    return replace(schema, with_sources=_has_sources(dataset, schema))
 
 
 def _has_sources(dataset: Dataset, schema: Schema) -> bool:
@@ -240,4 +240,15 @@ def _measure(dataset: Dataset, schema: Schema) -> JobSize:
 def _read(
     function: Callable[[Iterable[Transactions]], T], schema: Schema, partition: Partition
 ) -> T:
-    return function(map(partial(convert, schema), partition.chunks()))
+    return function(map(partial(_convert, schema), partition.chunks()))
+
+
+def _columns_to_read(schema: Schema, table: Table) -> dict[str, int]:
+    return schema.columns(table) | (survey.all_columns(table) if schema.is_surveyed else {})
+
+
+def _convert(schema: Schema, chunk: Chunk) -> Transactions:
+    rows = convert(schema, chunk)
+    if schema.is_surveyed:
+        rows.notes.survey = survey.count(chunk)
+    return rows

@@ -351,7 +351,7 @@ def _share(marks: np.ndarray, known: np.ndarray) -> float:
 
 def _is_count(values: np.ndarray) -> bool:
     """Small whole numbers that start from one, and are not all alike."""
-    known = values[values > 0]
+    known = values[(values > 0) & np.isfinite(values)]
     is_whole = len(known) > 0 and not (known % 1).any()
     return bool(
         is_whole and known.min() <= 2 and known.min() < known.max() and np.median(known) <= 30

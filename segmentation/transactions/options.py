@@ -1,6 +1,7 @@
 """What a user can say about a log."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
@@ -121,6 +122,12 @@ class ReadOptions(SourceOptions):
         default = ReadOptions()
         names = [each.name for each in fields(self) if each.repr]
         return {n: getattr(self, n) for n in names if getattr(self, n) != getattr(default, n)}
+
+
+def as_command(verb: str, logs: Sequence[str], options: Mapping[str, Any]) -> str:
+    """A command to paste into a terminal. It holds no credentials."""
+    words = [*map(redact, logs), *option_words(options)]
+    return shlex.join(["segmentation", verb, *words, "--out", "segments"])
 
 
 def option_words(options: Mapping[str, Any]) -> list[str]:

@@ -93,9 +93,11 @@ class Notes:
     consents: dict[float, str] = field(default_factory=dict)  # the word for each code of consent
 
     matches: Counter[tuple[int, Match]] = field(default_factory=Counter)  # rows, by join
+    survey: Counter[tuple[str, ...]] = field(default_factory=Counter)  # of every column, if asked
 
     def add(self, other: "Notes") -> None:
         self.matches.update(other.matches)
+        self.survey.update(other.survey)
         self.statuses |= other.statuses
         self.matched |= other.matched
         self.consents |= other.consents

@@ -20,6 +20,7 @@ class Schema:
     formats: Mapping[str, ValueFormat] = field(default_factory=dict)  # by file format, once sniffed
     displayed: tuple[str, ...] = DISPLAYED  # which of those to read
     with_sources: bool = False  # whether rows say which table they came from
+    is_surveyed: bool = False  # whether a scan also describes every other column
     excluded: np.ndarray | None = None  # the sorted keys of customers to leave out
     first_day: int = days.EARLIEST  # dates outside these two are implausible
     last_day: int = days.LATEST

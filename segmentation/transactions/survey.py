@@ -1,6 +1,7 @@
 """Every column of a log: its type and its share of nulls."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -10,46 +11,69 @@ import pyarrow.compute as pc
 
 from segmentation.compute.execution import compute
 from segmentation.core.strings import contiguous, spans
+from segmentation.sources.chunks import Chunk
+from segmentation.sources.dataset import Dataset
 from segmentation.sources.partitions import Partition
 from segmentation.sources.table import Table, as_bytes, displayed, is_text
 from segmentation.transactions import dates, vocabulary
 from segmentation.transactions.formats import ValueFormat
-from segmentation.transactions.log import Log
 from segmentation.transactions.numbers import read_numbers
+from segmentation.transactions.schema import Schema
 
-_TYPED_FROM = 300  # values of each partition
+Counts = Counter[tuple[str, ...]]  # of values by column and kind, and under () of rows
+
+_SURVEYED = ":"  # before a column's name, so that it is taken for no role
+_TYPED_FROM = 300  # values of each chunk
 _FIRST_ROWS = 5
-_EITHER_ORDER = [ValueFormat(day_first, day_order_given=True) for day_first in (True, False)]
 _LONGEST_NULL = max(map(len, vocabulary.MISSING))
 
 
-def survey(log: Log) -> tuple[int, list[dict[str, Any]]]:
+def all_columns(table: Table) -> dict[str, int]:
+    return {_SURVEYED + name: position for position, name in enumerate(_names(table))}
+
+
+def count(chunk: Chunk) -> Counts:
+    """`chunk` holds `all_columns`, and the date if there is one."""
+    suspects = np.arange(len(chunk))
+    if "date" in chunk.columns:
+        suspects = np.flatnonzero(_days(chunk.columns["date"]) <= dates.UNREADABLE)
+    chunk = chunk.without_non_data(suspects)
+    counts = Counts({(): len(chunk)})
+    for key, column in chunk.columns.items():
+        if key.startswith(_SURVEYED) and len(present := np.flatnonzero(~_is_null(column))):
+            kind = _kind(column.take(present[:: len(present) // _TYPED_FROM + 1]))
+            counts[key.removeprefix(_SURVEYED), kind] = len(present)
+    return counts
+
+
+def count_all(dataset: Dataset, schema: Schema) -> Counts:
+    """In a pass of its own, for a log that cannot be scanned."""
+
+    def columns(table: Table) -> dict[str, int]:
+        roles = schema.mapping(table).positions
+        return all_columns(table) | ({"date": roles["date"]} if "date" in roles else {})
+
+    return sum(compute(dataset.tasks(_count_partition, columns)), Counts())
+
+
+def describe(counts: Counts, tables: Sequence[Table]) -> dict[str, Any]:
     """The number of rows, and a description of each column."""
-
-    def everything(table: Table) -> dict[str, int]:
-        roles = log.schema.mapping(table).positions
-        date = {"date": roles["date"]} if "date" in roles else {}
-        return {f":{name}": position for position, name in enumerate(_names(table))} | date
-
-    rows, filled, kinds = 0, Counter[str](), Counter[tuple[str, str]]()
-    for count, own_filled, own_kinds in compute(log.dataset.tasks(_survey, everything)):
-        rows += count
-        filled.update(own_filled)
-        kinds.update(own_kinds)
-    columns = []
-    for name in dict.fromkeys(name for table in log.dataset.tables for name in _names(table)):
-        nulls, seen = rows - filled[name], {kind for column, kind in kinds if column == name}
-        seen -= {"integer"} if "number" in seen else set()
-        kind = "text" if len(seen) > 1 else next(iter(seen), "empty")
+    rows, columns = counts[()], []
+    kinds: dict[str, dict[str, int]] = {name: {} for table in tables for name in _names(table)}
+    for name, kind in filter(None, counts):
+        kinds[name][kind] = counts[name, kind]
+    for name, filled in kinds.items():
+        nulls = rows - sum(filled.values())
+        seen = filled.keys() - ({"integer"} if "number" in filled else set())
         columns.append(
             {
                 "name": name,
-                "type": kind,
+                "type": "text" if len(seen) > 1 else next(iter(seen), "empty"),
                 "nulls": nulls,
                 "null_percent": round(100 * nulls / max(rows, 1), 6),
             }
         )
-    return rows, columns
+    return {"rows": rows, "columns": columns}
 
 
 def first_rows(table: Table) -> list[dict[str, str]]:
@@ -71,26 +95,16 @@ def _names(table: Table) -> list[str]:
     return list(seen)
 
 
-def _survey(partition: Partition) -> tuple[int, Counter[str], Counter[tuple[str, str]]]:
-    rows, filled, kinds = 0, Counter[str](), Counter[tuple[str, str]]()
-    for chunk in partition.chunks():
-        suspects = np.arange(len(chunk))
-        if "date" in chunk.columns:
-            suspects = np.flatnonzero(_days(chunk.columns["date"]) <= dates.UNREADABLE)
-        chunk = chunk.without_non_data(suspects)
-        rows += len(chunk)
-        for key, column in chunk.columns.items():
-            if key == "date":
-                continue
-            present = np.flatnonzero(~_is_null(column))
-            filled[key[1:]] += len(present)
-            if len(present):
-                kinds[key[1:], _kind(column.take(present[:: len(present) // _TYPED_FROM + 1]))] += 1
-    return rows, filled, kinds
+def _count_partition(partition: Partition) -> Counts:
+    return sum(map(count, partition.chunks()), Counts())
 
 
 def _days(column: pa.Array) -> np.ndarray:
-    return np.maximum(*(dates.read_days(column, value_format) for value_format in _EITHER_ORDER))
+    """Read day first or, where that fails, month first."""
+    found = dates.read_days(column, ValueFormat(day_first=True, day_order_given=True))
+    if found.min(initial=0) > dates.UNREADABLE:
+        return found
+    return np.maximum(found, dates.read_days(column, ValueFormat(False, day_order_given=True)))
 
 
 def _is_null(column: pa.Array) -> np.ndarray:

@@ -14,6 +14,13 @@ from servers import wait_until
 from segmentation.cli.failures import explanation
 
 
+def has_ended(process):
+    try:
+        return process.status() == "zombie"
+    except psutil.NoSuchProcess:
+        return True
+
+
 @pytest.mark.parametrize(
     ("scheduler", "sent", "when"),
     [
@@ -57,18 +64,18 @@ def test_an_interrupted_run_leaves_nothing_behind(large_log, tmp_path, scheduler
         said = run.communicate(timeout=60)[1]
         assert said.endswith("\nStopped.\n"), said
         assert "Traceback" not in said
-    assert all(not each.is_running() or each.status() == "zombie" for each in family)
+    wait_until(lambda: all(map(has_ended, family)))
     assert run.returncode == 1
     assert [path for path in temporary.rglob("*") if path.is_file()] == []
     assert list(tmp_path.glob("out/*.csv")) + list(tmp_path.glob("out/*/*")) == []
 
 
-INTERRUPT_IN_A_CALLBACK = """
+INTERRUPT_IN_LLVM = """
 import signal, sys
 from segmentation.cli import main
 
 def watch(frame, event, argument):
-    if frame.f_code.co_name.startswith("_raw_object_cache"):
+    if frame.f_globals.get("__name__", "").startswith("llvmlite"):
         sys.setprofile(None)
         signal.raise_signal(signal.SIGTERM)
 
@@ -78,15 +85,7 @@ main()
 
 
 def test_an_interrupt_is_not_lost_while_a_kernel_loads(large_log, tmp_path):
-    command = [
-        sys.executable,
-        "-c",
-        INTERRUPT_IN_A_CALLBACK,
-        "run",
-        large_log,
-        "--out",
-        tmp_path / "out",
-    ]
+    command = [sys.executable, "-c", INTERRUPT_IN_LLVM, "run", large_log, "--out", tmp_path / "out"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert not (tmp_path / "out").exists()

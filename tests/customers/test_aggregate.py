@@ -72,7 +72,14 @@ def test_a_customer_who_crowds_a_bucket_gets_a_two_stage_shuffle(frame):
     assert customers.ledger.orders == read(crowded, keep_ids="77").summary["orders"]
 
 
-def test_a_clean_log_is_scanned_once(tmp_path, monkeypatch):
+def run_and_save(path, **options):
+    result = segmentation.segment(path, **options)
+    result.save(path.with_name("out"))
+    result.customers.compute()
+
+
+@pytest.mark.parametrize("job", [run_and_save, segmentation.inspect])
+def test_a_clean_log_is_scanned_once(tmp_path, monkeypatch, job):
     path = tmp_path / "log.csv"
     segmentation.generate(path, 200_000)
     parsed, original = [], DelimitedTable.read
@@ -83,12 +90,8 @@ def test_a_clean_log_is_scanned_once(tmp_path, monkeypatch):
             parsed.append(piece[1] - piece[0]) or original(self, piece, wanted)
         ),
     )
-    result = segmentation.segment(path, block_size="1MB")
-    result.save(tmp_path / "out")
-    result.customers.compute()
-    assert (
-        1 <= sum(parsed) / path.stat().st_size < 1.03
-    )  # the rest is the sample that settles spellings
+    job(path, block_size="1MB")
+    assert 1 <= sum(parsed) / path.stat().st_size < 1.03  # the rest is the sample for formats
 
 
 @pytest.mark.parametrize("buckets", [1, 6])

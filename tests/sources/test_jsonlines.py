@@ -28,3 +28,10 @@ def test_a_comment_above_json_lines_is_a_rejected_row(write):
     assert list(read(write("# exported today\n" + row * 9)).rejected.position) == [1]
     assert "jq" in refusal(write(f"[{row.strip()}, {row.strip()}]"))
     assert totals(write("#,customer,date,amount\n{A1},a,2024-01-02,1")) == {"a": (0, 1, 1, 1)}
+
+
+def test_a_true_or_false_field_reads_the_same_on_regular_and_irregular_lines(write):
+    row = {"customer": "a", "date": "2024-01-02", "amount": 1}
+    lines = "".join(json.dumps(row | {"cancelled": each}) + "\n" for each in (True, False, None))
+    for ending in ("", "{oops\n"):
+        assert totals(write(lines + ending, "log.jsonl")) == {"a": (0, 1, 2, 2)}

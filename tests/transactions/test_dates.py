@@ -120,3 +120,11 @@ def test_a_gap_is_judged_by_the_logs_own_rhythm(write):
     assert last_day(40, ["2024-10-01"])["as_of"] == "2024-10-01"
     assert last_day(1, ["2024-10-01"] * 30)["as_of"] == "2024-10-01"
     assert last_day(1, ["2024-10-01"], as_of="2024-10-01")["ledger"]["dropped"] == {}
+
+
+def test_more_days_than_the_table_of_recent_ones_holds_in_any_order():
+    rng = np.random.default_rng(0)
+    stamps = pd.to_datetime(rng.integers(40_000_000, 4_000_000_000, 150_000), unit="s")
+    texts = [f"{t.year}-{t.month}-{t.day} {t.hour}:{t.minute:02}" for t in stamps]
+    found = read_days(pa.array(texts), ValueFormat())
+    assert np.array_equal(found, stamps.to_numpy().astype("datetime64[D]").astype(int))
