@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import importlib
 import os
 import platform
 import subprocess
@@ -30,6 +31,8 @@ def importing(logs: Sequence[str] = ()) -> Iterator[None]:
     gc.disable()  # imports make many objects and no garbage
     import dask.utils
 
+    from segmentation.core.kernel_cache import is_cold
+
     derived_from: Any = getattr(dask.utils, "derived_from", None)  # copies docstrings, slowly
     dask.utils.derived_from = lambda *_, **__: lambda method: method
     if logs:
@@ -38,6 +41,8 @@ def importing(logs: Sequence[str] = ()) -> Iterator[None]:
         start_ahead(logs[0])
     try:
         yield
+        if logs and is_cold():  # the compiler will be needed, and this part of it looks for SciPy
+            importlib.import_module("numba.np.arraymath")
     finally:
         dask.utils.derived_from = derived_from
         gc.freeze()
@@ -51,6 +56,7 @@ def compile_ahead() -> Callable[[], object]:
 
     Returns a function that waits for it.
     """
+
     from segmentation.core.kernel_cache import is_cold
 
     if not is_cold() or (os.cpu_count() or 1) < 2:

@@ -72,8 +72,9 @@ def word(data: np.ndarray, at: int, end: int) -> np.uint64:
         spare = uint64(64 - 8 * min(end - at, 8))
         return (load_word(data, at) << spare) >> spare if end > at else uint64(0)
     value = uint64(0)
-    for i in range(min(end - at, 8)):
-        value |= uint64(data[at + i]) << uint64(8 * i)
+    while end > at:  # in a form that LLVM does not spend time on vectorising
+        end -= 1
+        value = value << uint64(8) | uint64(data[uint64(end)])
     return value
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from segmentation.core.errors import InputError
-from segmentation.core.jit import kernel
+from segmentation.core.jit import int64, kernel
 from segmentation.sources.files import Source
 from segmentation.sources.table import Block, Table
 
@@ -106,5 +106,5 @@ def _count_inner_line_ends(data: np.ndarray) -> int:
         count = np.uint16(0)  # narrow, so that more bytes fit one vector
         for i in range(len(nexts)):
             count = np.uint16(count + ((these[i] == 10) | ((these[i] == 13) & (nexts[i] != 10))))
-        total += int(count)
+        total += int64(count)
     return total
