@@ -8,6 +8,7 @@ array, it raises nothing, and it returns an integer or nothing.
 import ctypes
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -35,6 +36,7 @@ class TupleKind(NamedTuple):
 
 
 Kind = ArrayKind | TupleKind | type[int] | type[float]
+_array_kind = cache(ArrayKind)
 
 
 class Kernel:
@@ -105,7 +107,7 @@ def _unpack(value: Any, words: list[int | float]) -> Kind:
     if isinstance(value, np.ndarray):
         words += (0, 0, value.size, value.itemsize, value.ctypes.data)  # with no owner to count
         words += value.shape + value.strides
-        return ArrayKind(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.aligned)
+        return _array_kind(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.aligned)
     if isinstance(value, tuple):
         return TupleKind(type(value), tuple([_unpack(each, words) for each in value]))
     kind = float if isinstance(value, float | np.floating) else int

@@ -81,14 +81,14 @@ def fit(
         best = compete(step, centres, min(size, sample.size), tol, settings.max_iter)
         if len(rounds) <= 2 and isinstance(settings.init, str):
             best = _relocated(best, step, batch, settings, rng)
-        centres = _contenders(best, len(batch.rows), metric)
         if last:
             break
-        size *= _GROWTH
+        centres, size = _contenders(best, len(batch.rows), metric), size * _GROWTH
     if not sample.is_complete:
         # Medians cannot be merged from blocks. They come from the last batch; one pass scores them.
         passes = settings.max_iter if takes_means else 0
         step = mean_step(data, batch, metric)
+        centres = _contenders(best, len(batch.rows), metric)
         if takes_means:
             centres = _best(step, centres[:_FINALISTS], 1)
         best = compete(step, centres[:1], len(data), settings.tol, passes)

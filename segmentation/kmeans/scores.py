@@ -105,7 +105,8 @@ def _distance_sums(
             for i in range(len(work)):
                 work[i] = np.sqrt(work[i])
         for cluster in range(len(ends)):
-            total = 0.0
-            for distance in work[ends[cluster - 1] if cluster else 0 : ends[cluster]]:
-                total += distance
-            sums[row, cluster] = total
+            own = work[ends[cluster - 1] if cluster else 0 : ends[cluster]]
+            even = odd = 0.0  # two sums, so that one addition need not wait for the last
+            for i in range(len(own) // 2):
+                even, odd = even + own[2 * i], odd + own[2 * i + 1]
+            sums[row, cluster] = even + odd + (own[-1] if len(own) % 2 else 0.0)
