@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from segmentation.sql.query import to_sql
     from segmentation.transactions.dataframe import read_log
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 __all__ = [
     "InputError",
     "MiniBatchKMeans",

@@ -9,7 +9,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 # Dask imports these if it finds them, for sparse arrays, Fourier transforms and notebooks.
@@ -42,7 +42,8 @@ def importing(logs: Sequence[str] = ()) -> Iterator[None]:
     try:
         yield
         if logs and is_cold():  # the compiler will be needed, and this part of it looks for SciPy
-            importlib.import_module("numba.np.arraymath")
+            with suppress(ImportError):
+                importlib.import_module("numba.np.arraymath")
     finally:
         dask.utils.derived_from = derived_from
         gc.freeze()
@@ -56,7 +57,6 @@ def compile_ahead() -> Callable[[], object]:
 
     Returns a function that waits for it.
     """
-
     from segmentation.core.kernel_cache import is_cold
 
     if not is_cold() or (os.cpu_count() or 1) < 2:
@@ -75,8 +75,8 @@ def quick_exit() -> Iterator[None]:
     """After a success, end the process once all its exit handlers ran, without freeing objects."""
 
     def end() -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
         os._exit(0)
 
     atexit.register(end)  # before any library's, so that it runs last

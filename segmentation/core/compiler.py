@@ -31,9 +31,9 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...], words: int) -> Machi
     dispatcher, signature = _dispatcher(kernel), tuple(map(_numba_type, kinds))
     dispatcher.compile(signature)
     result = dispatcher.overloads[signature]
-    symbol = result.fndesc.mangled_name
+    function = result.library.get_function(result.fndesc.mangled_name)
     # A call that differed from what the code expects would crash the process.
-    takes = len(list(result.library.get_function(symbol).arguments)) - 2
+    takes = len(list(function.arguments)) - 2
     gives = result.signature.return_type
     if takes != words or types.unliteral(gives) not in (types.none, types.boolean, types.int64):
         raise TypeError(
@@ -41,7 +41,9 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...], words: int) -> Machi
             f"where {words} are passed, and returns {gives}."
         )
     _, _, (object_file, _) = result.library.serialize_using_object_code()
-    return MachineCode(symbol, object_file)
+    outside = [each.name for each in function.module.functions if each.is_declaration]
+    needs_numba = not all(name.startswith(("llvm.", "sqrt")) for name in outside)
+    return MachineCode(function.name, object_file, needs_numba)
 
 
 @cache

@@ -61,7 +61,8 @@ class Kernel:
                     from segmentation.core.compiler import compile_kernel
 
                     code = compile_kernel(self, kinds, len(words))
-                    kernel_cache.write(name, repr(kinds), code)
+                    if not code.needs_numba:
+                        kernel_cache.write(name, repr(kinds), code)
                 self._loaded[kinds] = _link(code, words)
         return self._loaded[kinds]
 

@@ -12,19 +12,27 @@ import stat
 import tempfile
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+
+def _digest(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
 _PACKAGE = Path(__file__).parent.parent
-_PREFIX = f"segmentation-kernels-{hashlib.sha256(bytes(_PACKAGE)).hexdigest()[:8]}-"
+_PREFIX = f"segmentation-kernels-{_digest([bytes(_PACKAGE)])[:8]}-"
+# Taken on import, since the package may be upgraded under a process that has its old kernels.
+_SOURCE_STAMP = _digest(path.read_bytes() for path in sorted(_PACKAGE.glob("*/*.py")))
 
 
 class MachineCode(NamedTuple):
     symbol: str  # of the kernel in the object file
     object_file: bytes
+    needs_numba: bool = False  # it calls functions that only a process with Numba may have
 
 
 def read(name: str, signature: str) -> MachineCode | None:
@@ -50,7 +58,7 @@ def write(name: str, signature: str, code: MachineCode) -> None:
 
 def folders() -> Iterator[Path]:
     """All are read, and the first that can be is written."""
-    name = _PREFIX + _source_stamp()
+    name = _PREFIX + _SOURCE_STAMP
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         yield Path(chosen, name)
     else:
@@ -71,7 +79,7 @@ def is_cold() -> bool:
 
 
 def _file(name: str, signature: str) -> str:
-    return f"{name}-{hashlib.sha256((signature + _target()).encode()).hexdigest()[:16]}"
+    return f"{name}-{_digest([signature.encode(), _target().encode()])}"
 
 
 @cache
@@ -82,15 +90,8 @@ def _target() -> str:
     features = ""
     with suppress(RuntimeError):  # not every system tells them
         features = llvm.get_host_cpu_features().flatten()
-    return (
-        f"{llvm.llvm_version_info}{llvm.get_process_triple()}{llvm.get_host_cpu_name()}{features}"
-    )
-
-
-@cache
-def _source_stamp() -> str:
-    sources = sorted(_PACKAGE.glob("*/*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    processor = llvm.get_host_cpu_name() + features
+    return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {processor}"
 
 
 def _start(folder: Path) -> None:

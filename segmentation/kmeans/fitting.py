@@ -13,7 +13,7 @@ from segmentation.kmeans.sampling import Sample
 
 _GROWTH = 8  # of the batch from one round to the next
 _ATTRITION = 4  # of the starts
-_FINALISTS = 3
+_FINALISTS = 3  # that a pass over all the rows chooses among
 _STRIDE = 1.8
 _DOUBT = 3  # over the root of a batch's size: how far off its ranking of two starts may be
 _CENTRES_PER_MOVE = 12
@@ -73,9 +73,8 @@ def fit(
         blocks = Blocks.of_batch(batch, len(centres) * k)
         step = mean_step(blocks, batch, metric) if takes_means else median_step(batch, metric)
         if rounds:
-            centres = _best(
-                step, centres, max(2, round(rounds[0].starts / _ATTRITION ** len(rounds)))
-            )
+            survivors = max(2, round(rounds[0].starts / _ATTRITION ** len(rounds)))
+            centres = _best(step, centres, survivors)
         # Descent is slow near a saddle, so the round that picks the winner has to be patient.
         tol = settings.tol / 10 if last else settings.tol
         best = compete(step, centres, min(size, sample.size), tol, settings.max_iter)

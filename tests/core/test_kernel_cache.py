@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT
+from helpers import COMMAND, ROOT
 
 SCRIPT = """
 import pathlib, sys, numpy as np
@@ -37,6 +37,14 @@ def test_machine_code_is_read_where_nothing_can_be_written_and_follows_its_helpe
     helper.write_text(helper.read_text().replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))
     assert run()[0] != key
     assert len(list(tmp_path.glob("segmentation/__pycache__/*kernels*"))) == 1
+
+
+def test_a_second_run_needs_no_compiler(tmp_path):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "run", ROOT / "data/sample.csv"]
+    for _ in range(2):
+        done = subprocess.run([*command, "--out", tmp_path], capture_output=True, check=True)
+    assert b"llvmlite" in done.stderr
+    assert b" numba\n" not in done.stderr
 
 
 def test_a_damaged_file_is_compiled_again(run, tmp_path):
