@@ -20,6 +20,7 @@ IMPORTED_BYTES = 300 << 20  # what a process holds before it has any data
 _ROW_BYTES, _COPIES_OF_TEXT = 260, 4
 _BUCKET_SHARE = 4  # a task's working memory is at most this part of a thread's
 _MEMORY_PER_BLOCK_BYTE = 32
+_SLACK = 64  # bytes, for the rounding of a block's pieces
 _CSV_ROW_BYTES, _LARGEST_OUTPUT_PIECE = 100, 16 << 20
 
 
@@ -85,12 +86,16 @@ class Resources:
         """Whether the whole job fits in memory, even if every row is a new customer."""
         return size.rows * size.row_bytes < self.threads * self.memory_per_thread
 
-    def block_size(self, rows: int) -> int:
-        """The bytes of input that one task reads."""
+    def block_size(self, rows: int, text_bytes: int = 0) -> int:
+        """The bytes of input that one task reads. `text_bytes` of it can be cut anywhere."""
         # Past a billion rows, fewer tasks matter more than the processor's cache.
         largest = (512 if rows > 1_000_000_000 else 64) << 20
         largest = min(largest, self.memory_per_thread // _MEMORY_PER_BLOCK_BYTE)
-        return max(4 << 20, min(largest, rows * 32 // self.threads))
+        size = min(largest, rows * 32 // self.threads)
+        if text_bytes > size > 0:  # in whole rounds, so that no thread waits for a last task
+            tasks = math.ceil(text_bytes / (size * self.threads)) * self.threads
+            size = text_bytes // tasks + _SLACK
+        return max(4 << 20, size)
 
     def buckets(self, size: JobSize) -> int:
         """The number of partitions after the shuffle.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import TypeVar
 
 import dask
@@ -90,11 +91,12 @@ class Customers:
         return pd.concat(compute(list(frames)), ignore_index=True).head(size)
 
     def map_sample_orders(
-        self, function: Callable[[Orders], T], size: int = HISTORY_SIZE
-    ) -> list[T]:
-        """`function` on the orders of the first `size` of `sample`, in parts, where they lie."""
-        task = dask.delayed(partial(_on_first, function))
-        return compute(list(map(task, self.histories, self._sample_sizes(size))))
+        self, functions: Sequence[Callable[[Orders], T]], size: int = HISTORY_SIZE
+    ) -> list[list[T]]:
+        """Each function on the orders of the first `size` of `sample`, in parts, where they lie."""
+        parts = list(map(dask.delayed(_first_orders), self.histories, self._sample_sizes(size)))
+        found = iter(compute([dask.delayed(each)(part) for each in functions for part in parts]))
+        return [list(islice(found, len(parts))) for _ in functions]
 
     def labelled_sample_size(self, lines: int = SAMPLED_LINES) -> int:
         """How many of the first of `sample` have their labels, and come to at most `lines`."""
@@ -195,8 +197,8 @@ def _spellings_of(keys: np.ndarray, spellings: pa.Table) -> pa.Table:
     return spellings.filter(pc.is_in(spellings["key"], pa.array(keys)))
 
 
-def _on_first(function: Callable[[Orders], T], history: Orders, count: int) -> T:
-    return function(history.of_customers(np.arange(count)))
+def _first_orders(history: Orders, count: int) -> Orders:
+    return history.of_customers(np.arange(count))
 
 
 def _earlier_buyers(

@@ -52,8 +52,10 @@ def train(customers: Customers, horizon: int) -> Trained:
     start = as_of - covered + 1
     lessons = [_lessons(start, period) for period in (tested, _Period(as_of, horizon))]
     periods = sorted({tested, *lessons[0], *lessons[1]})
-    parts = customers.map_sample_orders(partial(_cases, periods))
-    cases = {p: pd.concat([part[p] for part in parts], ignore_index=True) for p in periods}
+    found = customers.map_sample_orders([partial(_cases, period) for period in periods])
+    cases = {
+        p: pd.concat(parts, ignore_index=True) for p, parts in zip(periods, found, strict=True)
+    }
     blind, forecast = on_threads(
         [partial(_fit, {p: cases[p] for p in own}, own) for own in lessons]
     )
@@ -96,25 +98,20 @@ def _lessons(start: int, target: _Period) -> dict[_Period, float]:
     return {_Period(day, target.length): weight for day, weight in weights.items()}
 
 
-def _cases(periods: list[_Period], orders: Orders) -> dict[_Period, pd.DataFrame]:
-    """For each period, the buyers' histories at its start and what they did in it."""
-    found = {}
-    for period in periods:
-        then, length = snapshot(orders, period.day), period.length
-        halves = np.repeat(np.eye(2), length, axis=0)
-        counts, spend = weighted_totals(then, halves, period.day + length)
-        columns = measure_history(then, length) | {
-            "recency": period.day - then.last_day,
-            "tenure": period.day - then.first_day,
-            "later_orders": counts[0],
-            "later_spend": spend[0],
-            "earlier_spend": spend[1],
-        }
-        buyers = then.frequency > 0
-        found[period] = pd.DataFrame(
-            {n: values[buyers] for n, values in columns.items()}, copy=False
-        )
-    return found
+def _cases(period: _Period, orders: Orders) -> pd.DataFrame:
+    """The buyers' histories at the period's start, and what they did in it."""
+    then, length = snapshot(orders, period.day), period.length
+    halves = np.repeat(np.eye(2), length, axis=0)
+    counts, spend = weighted_totals(then, halves, period.day + length)
+    columns = measure_history(then, length) | {
+        "recency": period.day - then.last_day,
+        "tenure": period.day - then.first_day,
+        "later_orders": counts[0],
+        "later_spend": spend[0],
+        "earlier_spend": spend[1],
+    }
+    buyers = then.frequency > 0
+    return pd.DataFrame({name: values[buyers] for name, values in columns.items()}, copy=False)
 
 
 def _fit(cases: dict[_Period, pd.DataFrame], weights: dict[_Period, float]) -> Forecast | None:

@@ -26,7 +26,7 @@ def cohorts(customers: Customers) -> dict[str, Any]:
     """By month of first order: the customers, and how many ordered in each later whole month."""
     last = int(_months(np.array(customers.as_of + 1))) - 1
     size = min(len(customers.sample), HISTORY_SIZE)
-    counts = np.add.reduce(customers.map_sample_orders(partial(_cohort_counts, last), size))
+    counts = np.add.reduce(customers.map_sample_orders([partial(_cohort_counts, last)], size)[0])
     rows = [
         {
             "month": str(np.datetime64(last - age, "M")),
@@ -69,7 +69,7 @@ def trend(
     if isinstance(clustering.space, Tastes):
         size = min(size, customers.labelled_sample_size())
     count = partial(_sizes, customers.measure, add_forecast, clustering, customers.plan.span, dates)
-    sizes = np.add.reduce(customers.map_sample_orders(count, size))
+    sizes = np.add.reduce(customers.map_sample_orders([count], size)[0])
     is_sampled = size < customers.buyers
     scale = customers.buyers / max(int((customers.sample["frequency"][:size] > 0).sum()), 1)
     rows = [

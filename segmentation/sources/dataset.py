@@ -19,6 +19,7 @@ from segmentation.sources.chunks import Chunk, PieceId
 from segmentation.sources.databases import plain_url
 from segmentation.sources.files import Source
 from segmentation.sources.frames import FrameTable
+from segmentation.sources.lines import TextTable
 from segmentation.sources.opening import called, choose, open_paths
 from segmentation.sources.options import KnownNames, SourceOptions
 from segmentation.sources.partitions import Columns, Partition, Piece, cut
@@ -91,9 +92,11 @@ class Dataset:
             table, positions = self.tables[0], columns(self.tables[0])
             parts = frame.select(table.own_columns(list(positions.values()))).to_delayed()
             return list(map(dask.delayed(partial(_frame_partition, table, positions)), parts))
-        size = self.options.block_bytes or Resources.current().block_size(self.estimated_rows)
+        unjoined = [table.unjoined for table in self.tables]
+        text = sum(table.source.size for table in unjoined if isinstance(table, TextTable))
+        size = self.options.block_bytes or Resources.current().block_size(self.estimated_rows, text)
         partitions = cut(self.tables, columns, size)
-        if unseen_input([t.unjoined.client_copy for t in self.tables if t.unjoined.client_copy]):
+        if unseen_input([table.client_copy for table in unjoined if table.client_copy]):
             return [active_client().scatter(each.portable(), hash=False) for each in partitions]
         return partitions
 

@@ -1,3 +1,4 @@
+import dask
 import distributed.system
 import pandas as pd
 
@@ -13,6 +14,15 @@ def test_sizes_follow_the_memory():
     assert SMALL.block_size(size.rows) < LARGE.block_size(size.rows)
     assert SMALL.buckets(size) > LARGE.buckets(size)
     assert (SMALL.holds(size), LARGE.holds(size)) == (False, True)
+
+
+def test_a_text_file_keeps_every_thread_busy_to_the_end(tmp_path):
+    segmentation.generate(tmp_path / "log.csv", 500_000)
+    log = open_log(tmp_path / "log.csv", {})
+    with dask.config.set(num_workers=2):
+        partitions = log.dataset.partitions(log.schema.columns)
+    sizes = [sum(p.address[1] - p.address[0] for p in each.pieces) for each in partitions]
+    assert (len(sizes), round(max(sizes) / min(sizes), 3)) == (6, 1)
 
 
 def test_long_orders_need_fewer_buckets_unless_memory_is_short(tmp_path):
