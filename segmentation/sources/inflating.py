@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from isal import igzip_threaded, isal_zlib
+from isal import igzip, isal_zlib
 
 from segmentation.core.scratch import Scratch
 
@@ -18,7 +18,8 @@ _AHEAD: dict[tuple[int, ...], "_Inflation"] = {}  # by the identity of a file as
 
 
 def inflate(file: IO[bytes], target: IO[bytes]) -> None:
-    with igzip_threaded.open(file, block_size=_CHUNK) as content:  # inflates while we write
+    # Not `igzip_threaded`, which can take its thread's exit for the end while blocks still wait.
+    with igzip.open(file) as content:
         shutil.copyfileobj(content, target, _CHUNK)
 
 
