@@ -1,15 +1,19 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import segmentation
+from segmentation.customers.aggregate import make_plan
+from segmentation.pipeline import scanning
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "segmentation"]
@@ -121,3 +125,24 @@ def edited(run, folder, change):
 def log_of(write, separator=",", name="log.csv", **columns):
     frame = pd.DataFrame({"customer": "a", "date": "2024-01-02", "amount": "1"} | columns)
     return write(frame.dropna(axis=1, how="all").to_csv(index=False, sep=separator), name)
+
+
+def replan(monkeypatch, **changes):
+    """Have every scan take these fields for its plan."""
+    monkeypatch.setattr(scanning, "make_plan", lambda *given: replace(make_plan(*given), **changes))
+
+
+def meeting(rule, customers):
+    """Those who meet a rule of thumb, read as a person would."""
+    columns = {"last bought": "recency", "order": "frequency", "spent": "monetary"}
+    for condition in rule.lower().removeprefix("rule of thumb: ").split(", "):
+        values = customers[next(name for word, name in columns.items() if word in condition)]
+        ends = [
+            float(each.replace(",", "")) for each in re.findall(r"-?\d[\d,]*(?:\.\d+)?", condition)
+        ]
+        if "over" in condition:
+            customers = customers[values > ends[0]]
+        else:
+            low = float("-inf") if "at most" in condition else ends[0]
+            customers = customers[values.between(low, ends[-1])]
+    return customers

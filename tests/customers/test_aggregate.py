@@ -3,7 +3,7 @@ from dataclasses import replace
 import dask
 import pandas as pd
 import pytest
-from helpers import read, totals
+from helpers import read, replan, totals
 from shops import CASES
 
 import segmentation
@@ -15,10 +15,6 @@ from segmentation.pipeline import scanning
 from segmentation.sources.delimited import DelimitedTable
 from segmentation.transactions.dataframe import open_log
 from segmentation.transactions.sniffing import sniff_formats
-
-
-def replan(monkeypatch, **changes):
-    monkeypatch.setattr(scanning, "make_plan", lambda *given: replace(make_plan(*given), **changes))
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import dropped, read, refusal, table, totals
+from helpers import dropped, read, refusal, replan, table, totals
 
 import segmentation
 from segmentation.compute.shuffle import Shuffle
-from segmentation.customers.aggregate import aggregate, make_plan
+from segmentation.customers.aggregate import aggregate
 from segmentation.pipeline import scanning
 
 HEADER = "order,customer,date,amount,status\n"
@@ -68,8 +68,7 @@ def test_however_a_log_is_cut_it_has_the_same_customers(tmp_path, monkeypatch, h
     for name, part in zip(rng.permutation(len(parts)), parts, strict=True):
         rows = part.sample(frac=1, random_state=seed) if seed % 2 else part
         rows.to_csv(tmp_path / f"{name}.csv", index=False)
-    changes = {"shuffle": Shuffle(int(rng.integers(1, 9)), "tasks"), "two_stage": seed == 5}
-    monkeypatch.setattr(scanning, "make_plan", lambda *given: replace(make_plan(*given), **changes))
+    replan(monkeypatch, shuffle=Shuffle(int(rng.integers(1, 9)), "tasks"), two_stage=seed == 5)
     result = read(tmp_path, block_size=int(rng.integers(2_000, 50_000)))
     pd.testing.assert_frame_equal(table(result), table(expected))
     lost = dropped(result)

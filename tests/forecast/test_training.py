@@ -154,5 +154,4 @@ def test_the_forecast_can_be_clustered_on(shop, tmp_path):
 def test_the_grocers_big_households_that_have_stayed_away_are_at_risk(data):
     customers = table(segmentation.segment(data / "grocer/transactions.parquet", report=False))
     away = customers[(customers.recency > 60) & (customers.monetary > customers.monetary.median())]
-    print(len(away), (away.spend_at_risk >= customers.spend_at_risk.quantile(0.95)).sum())
     assert (away.spend_at_risk >= customers.spend_at_risk.quantile(0.95)).mean() > 0.6

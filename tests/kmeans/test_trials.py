@@ -36,7 +36,6 @@ def test_planted_groups_are_found_and_counted():
             right.append(
                 separate_groups([try_k(rows, k, EUCLIDEAN, seed) for k in range(2, 11)]) == groups
             )
-    print("true k chosen in", sum(right), "of", len(right))
     assert np.mean(right) >= 0.9
 
 

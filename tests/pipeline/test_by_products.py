@@ -1,16 +1,14 @@
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
-from helpers import cli, contents, groups, stored, table
+from helpers import cli, contents, groups, replan, stored, table
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 import segmentation
 from segmentation import InputError
 from segmentation.compute.shuffle import Shuffle
-from segmentation.customers import aggregate
 from segmentation.pipeline.synthetic import planted_taste
 
 
@@ -34,11 +32,7 @@ def test_nothing_depends_on_blocks_order_or_scheduler(
     )
     options = ["--by", "products", "--block-size", "300kB", "--scheduler", "local", "--workers", 2]
     cli("run", tmp_path / "log.csv", "--out", tmp_path / "local", *options)
-    plan = aggregate.make_plan
-    monkeypatch.setattr(
-        "segmentation.pipeline.scanning.make_plan",
-        lambda *given: replace(plan(*given), shuffle=Shuffle(5, "tasks"), two_stage=True),
-    )
+    replan(monkeypatch, shuffle=Shuffle(5, "tasks"), two_stage=True)
     segmentation.segment(tastes_log, by="products").save(tmp_path / "two-stage")
     for other in ("local", "two-stage"):
         for name in ("customers.csv", "segments.csv", "model.json"):

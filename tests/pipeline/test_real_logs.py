@@ -148,7 +148,6 @@ def test_segments_foretell_spend_better_than_textbook_rules(data, name, options,
     buyers = table(result).query("frequency > 0")
     later = log[(log.date > cutoff) & (log.amount > 0)].groupby("customer_id").amount.sum()
     ratio = explained(later, buyers.segment) / explained(later, textbook_segments(buyers))
-    print(name, "k", result.model.k, "ratio", ratio)
     assert 4 <= result.model.k <= 7
     assert ratio >= 1.2
     assert "continuum" in result.summary["choice"]["reason"]
@@ -165,7 +164,6 @@ def test_dask_ml_agrees(data):
         table(segmentation.segment(data / "online-retail", k=3, algorithm=algorithm, report=False))
         for algorithm in ("minibatch", "dask-ml")
     )
-    print("agreement", (ours.segment == theirs.segment).mean())
     assert (ours.segment == theirs.segment).mean() >= 0.9
 
 
@@ -177,7 +175,6 @@ def test_refit_keeps_names(data, tmp_path):
     december.save(tmp_path / "december")
     refitted, assigned = table(december), table(segmentation.assign(log, november.model))
     same = refitted.segment_name == assigned.segment_name.reindex(refitted.index)
-    print("same name", same.mean(), "of those in the span", same[assigned.index].mean())
     assert same.mean() >= 0.9
     matrix = segmentation.compare(tmp_path / "november", tmp_path / "december").matrix
     for side, result in (("old", november), ("new", december)):

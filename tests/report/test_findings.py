@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 import pytest
-from helpers import ROOT, stored
+from helpers import ROOT, meeting, stored
 
 import segmentation
 
@@ -123,25 +123,6 @@ def check_card(card, own, customers, bought):
         holders = set(bought[role].customer[bought[role][role].str.split().str.join(" ") == value])
         expected = (100 * each.index.isin(holders).mean() for each in (own, buyers))
         assert numbers(f"{share} {overall}") == shown(*expected)
-
-
-def meeting(rule, customers):
-    for condition in rule.lower().removeprefix("rule of thumb: ").split(", "):
-        name = (
-            "recency"
-            if "last" in condition
-            else "monetary"
-            if "spent" in condition
-            else "frequency"
-        )
-        values, ends = customers[name], numbers(condition)
-        if "over" in condition:
-            customers = customers[values > ends[0]]
-        else:
-            customers = customers[
-                values.between(-1e99 if "at most" in condition else ends[0], ends[-1])
-            ]
-    return customers
 
 
 def check_cohorts(lines, rows):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from helpers import cli, groups, stored
+from helpers import cli, groups, stored, unavailable
 from marionette_driver.marionette import Marionette
 from servers import free_port
 
@@ -75,7 +75,7 @@ def test_print(open_page, refit):
 
 def test_firefox(shop_run, tmp_path):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
-        pytest.skip("needs Firefox on the PATH")
+        unavailable("needs Firefox on the PATH")
     dark = {"ui.systemUsesDarkTheme": 1, "layout.css.prefers-color-scheme.content-override": 0}
     log = str(tmp_path / "log")
     firefox = Marionette(bin=program, port=free_port(), headless=True, prefs=dark, gecko_log=log)

@@ -16,7 +16,7 @@ def test_ids_stay_text(write, tmp_path):
         ("007", "s"),
         ("=1+1", "s"),
     }
-    sheets = pd.read_excel(tmp_path / "out/segments.xlsx", None)
+    sheets = pd.read_excel(tmp_path / "out/segments.xlsx", None, engine="openpyxl")
     assert sheets["Ledger"].amount.tolist() == [7.5, 4, 3.5]
     assert sheets["Customers"].last_purchase.max() == pd.Timestamp("2024-01-03")
     assert segmentation.explain(tmp_path / "out", "007")["monetary"] == 1.5
