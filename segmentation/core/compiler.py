@@ -1,4 +1,4 @@
-"""From a kernel to its machine code. This is the only module that imports Numba."""
+"""From a kernel to its machine code, by Numba. A run that finds its kernels never imports this."""
 
 from collections.abc import Callable
 from functools import cache
